@@ -1,0 +1,14 @@
+/* What a value must be, beyond well-formed msgpack, to be stored. */
+#ifndef BASE_CHECK_H
+#define BASE_CHECK_H
+
+#include "base/error.h"
+#include "base/value.h"
+
+/*
+ * Checks the scanned value at `*at`, and moves past it: strings are UTF-8, no map has a key twice,
+ * and arrays and maps nest at most `depth` deep.
+ */
+int value_check(const char **at, int depth, struct error *error);
+
+#endif

@@ -1,0 +1,102 @@
+#include "base/pack.h"
+
+#include <assert.h>
+#include <msgpack.h>
+
+static inline int append(void *out, const char *data, size_t size)
+{
+    buffer_append(out, data, size);
+    return 0;
+}
+
+#define PACKER(out) (&(msgpack_packer){.data = (out), .callback = append})
+
+void pack_nil(struct buffer *out)
+{
+    msgpack_pack_nil(PACKER(out));
+}
+
+void pack_bool(struct buffer *out, bool boolean)
+{
+    if (boolean)
+        msgpack_pack_true(PACKER(out));
+    else
+        msgpack_pack_false(PACKER(out));
+}
+
+void pack_int(struct buffer *out, int64_t integer)
+{
+    msgpack_pack_int64(PACKER(out), integer);
+}
+
+void pack_uint(struct buffer *out, uint64_t uinteger)
+{
+    msgpack_pack_uint64(PACKER(out), uinteger);
+}
+
+void pack_str(struct buffer *out, struct slice text)
+{
+    msgpack_pack_str(PACKER(out), text.size);
+    buffer_append(out, text.data, text.size);
+}
+
+void pack_bytes(struct buffer *out, struct slice bytes)
+{
+    msgpack_pack_bin(PACKER(out), bytes.size);
+    buffer_append(out, bytes.data, bytes.size);
+}
+
+void pack_array(struct buffer *out, size_t count)
+{
+    msgpack_pack_array(PACKER(out), count);
+}
+
+void pack_map(struct buffer *out, size_t pairs)
+{
+    msgpack_pack_map(PACKER(out), pairs);
+}
+
+/* All of a value but what its `data` points to. */
+static void pack_head(struct buffer *out, const muster_value *value)
+{
+    switch (value->type) {
+    case MUSTER_ABSENT:
+    case MUSTER_NIL:
+        pack_nil(out);
+        break;
+    case MUSTER_BOOL:
+        pack_bool(out, value->boolean);
+        break;
+    case MUSTER_INT:
+        pack_int(out, value->integer);
+        break;
+    case MUSTER_UINT:
+        pack_uint(out, value->uinteger);
+        break;
+    case MUSTER_FLOAT:
+        msgpack_pack_double(PACKER(out), value->real);
+        break;
+    case MUSTER_STR:
+        msgpack_pack_str(PACKER(out), value->size);
+        break;
+    case MUSTER_BYTES:
+        msgpack_pack_bin(PACKER(out), value->size);
+        break;
+    case MUSTER_ARRAY:
+        pack_array(out, value->count);
+        break;
+    case MUSTER_MAP:
+        pack_map(out, value->count);
+        break;
+    case MUSTER_EXT:
+        msgpack_pack_ext(PACKER(out), value->size, value->ext_type);
+        break;
+    }
+}
+
+void pack_value(struct buffer *out, const muster_value *value)
+{
+    assert(value->size <= UINT32_MAX);
+    pack_head(out, value);
+    buffer_append(out, value->data, value->size);
+}

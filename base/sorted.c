@@ -1,0 +1,230 @@
+/*
+ * A B+ tree, tuned for keys that mostly rise and mostly leave from the front.
+ *
+ * Leaves and branches have one layout. In a branch, a slot's key is the least that its child may
+ * hold, except that the first child also takes everything smaller.
+ */
+#include "base/sorted.h"
+
+#include <assert.h>
+
+enum {
+    WIDTH = 32,
+    FIRST_WIDTH = 4, /* a lone leaf starts narrow, since most maps stay tiny */
+};
+
+struct sorted_node {
+    uint16_t count, width;
+    bool leaf;
+    struct pair {
+        uint64_t key;
+        void *item;
+    } slots[];
+};
+
+static size_t node_bytes(size_t width)
+{
+    return sizeof(struct sorted_node) + width * sizeof(struct pair);
+}
+
+static struct sorted_node *node_new(struct sorted *map, uint16_t width, bool leaf)
+{
+    struct sorted_node *node = memory_alloc(map->memory, node_bytes(width));
+    if (node)
+        *node = (struct sorted_node){.width = width, .leaf = leaf};
+    return node;
+}
+
+/* The first slot from `low` on whose key is at least `key`, or the count. */
+static size_t search(const struct sorted_node *node, size_t low, uint64_t key)
+{
+    size_t high = node->count;
+
+    if (low == high || node->slots[low].key >= key)
+        return low;
+    if (node->slots[high - 1].key < key)
+        return high;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (node->slots[middle].key < key)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static size_t child_for(const struct sorted_node *branch, uint64_t key)
+{
+    size_t i = search(branch, 1, key);
+    return i < branch->count && branch->slots[i].key == key ? i : i - 1;
+}
+
+static void insert_at(struct sorted_node *node, size_t i, struct pair slot)
+{
+    memmove(&node->slots[i + 1], &node->slots[i], (node->count - i) * sizeof slot);
+    node->slots[i] = slot;
+    node->count++;
+}
+
+static void erase_at(struct sorted_node *node, size_t i)
+{
+    node->count--;
+    memmove(&node->slots[i], &node->slots[i + 1], (node->count - i) * sizeof(struct pair));
+}
+
+/* Splits a full child near where `key` is heading, so that rising keys leave nodes nearly full. */
+static bool split_child(struct sorted *map, struct sorted_node *branch, size_t i, uint64_t key)
+{
+    struct sorted_node *left = branch->slots[i].item;
+    struct sorted_node *right = node_new(map, WIDTH, left->leaf);
+    if (!right)
+        return false;
+    size_t heading = search(left, 1, key);
+    left->count = (uint16_t)MIN(MAX(heading, WIDTH / 2), WIDTH - WIDTH / 8);
+    right->count = WIDTH - left->count;
+    memcpy(right->slots, &left->slots[left->count], right->count * sizeof(struct pair));
+    insert_at(branch, i + 1, (struct pair){right->slots[0].key, right});
+    return true;
+}
+
+static bool make_room_in_root(struct sorted *map)
+{
+    struct sorted_node *root = map->root;
+
+    if (!root) {
+        root = node_new(map, FIRST_WIDTH, true);
+    } else if (root->count == WIDTH) {
+        if ((root = node_new(map, WIDTH, false)))
+            insert_at(root, 0, (struct pair){0, map->root});
+    } else if (root->count == root->width) {
+        if ((root = memory_realloc(map->memory, root, node_bytes((size_t)root->width * 2))))
+            root->width *= 2;
+    }
+    if (root)
+        map->root = root;
+    return root != NULL;
+}
+
+/* Full nodes are split on the way down, so the tree is whole wherever an allocation fails. */
+bool sorted_add(struct sorted *map, uint64_t key, void *item)
+{
+    if (!make_room_in_root(map))
+        return false;
+    struct sorted_node *node = map->root;
+    while (!node->leaf) {
+        size_t i = child_for(node, key);
+        struct sorted_node *child = node->slots[i].item;
+        if (child->count < WIDTH)
+            node = child;
+        else if (!split_child(map, node, i, key))
+            return false;
+    }
+    size_t i = search(node, 0, key);
+    assert(i == node->count || node->slots[i].key != key);
+    insert_at(node, i, (struct pair){key, item});
+    map->count++;
+    return true;
+}
+
+static const struct pair *seek(const struct sorted_node *node, uint64_t key)
+{
+    if (node->leaf) {
+        size_t i = search(node, 0, key);
+        return i < node->count ? &node->slots[i] : NULL;
+    }
+    const struct pair *found = NULL;
+    for (size_t i = child_for(node, key); !found && i < node->count; i++)
+        found = seek(node->slots[i].item, key);
+    return found;
+}
+
+void *sorted_seek(const struct sorted *map, uint64_t key)
+{
+    const struct pair *found = map->root ? seek(map->root, key) : NULL;
+    return found ? found->item : NULL;
+}
+
+void *sorted_get(const struct sorted *map, uint64_t key)
+{
+    const struct pair *found = map->root ? seek(map->root, key) : NULL;
+    return found && found->key == key ? found->item : NULL;
+}
+
+/* Moves child `i + 1` into child `i`, if the result would still have room to grow. */
+static bool merge_children(struct sorted *map, struct sorted_node *branch, size_t i)
+{
+    struct sorted_node *left = branch->slots[i].item, *right = branch->slots[i + 1].item;
+
+    if (left->count + right->count > WIDTH - WIDTH / 4)
+        return false;
+    if (!right->leaf)
+        right->slots[0].key = branch->slots[i + 1].key;
+    memcpy(&left->slots[left->count], right->slots, right->count * sizeof(struct pair));
+    left->count += right->count;
+    memory_free(map->memory, right);
+    erase_at(branch, i + 1);
+    return true;
+}
+
+static void tidy_child(struct sorted *map, struct sorted_node *branch, size_t i)
+{
+    struct sorted_node *child = branch->slots[i].item;
+
+    if (child->count == 0) {
+        memory_free(map->memory, child);
+        erase_at(branch, i);
+    } else if (child->count < WIDTH / 4) {
+        bool merged = i > 0 && merge_children(map, branch, i - 1);
+        if (!merged && i + 1 < branch->count)
+            merge_children(map, branch, i);
+    }
+}
+
+static void *remove_from(struct sorted *map, struct sorted_node *node, uint64_t key)
+{
+    if (!node->leaf) {
+        size_t i = child_for(node, key);
+        void *item = remove_from(map, node->slots[i].item, key);
+        tidy_child(map, node, i);
+        return item;
+    }
+    size_t i = search(node, 0, key);
+    if (i == node->count || node->slots[i].key != key)
+        return NULL;
+    void *item = node->slots[i].item;
+    erase_at(node, i);
+    map->count--;
+    return item;
+}
+
+void *sorted_remove(struct sorted *map, uint64_t key)
+{
+    void *item = map->root ? remove_from(map, map->root, key) : NULL;
+
+    while (map->root && map->root->count <= (map->root->leaf ? 0 : 1)) {
+        struct sorted_node *old = map->root;
+        map->root = old->count ? old->slots[0].item : NULL;
+        memory_free(map->memory, old);
+    }
+    return item;
+}
+
+static void free_node(struct sorted *map, struct sorted_node *node,
+                      void (*drop)(void *item, void *arg), void *arg)
+{
+    for (size_t i = 0; i < node->count; i++) {
+        if (!node->leaf)
+            free_node(map, node->slots[i].item, drop, arg);
+        else if (drop)
+            drop(node->slots[i].item, arg);
+    }
+    memory_free(map->memory, node);
+}
+
+void sorted_clear(struct sorted *map, void (*drop)(void *item, void *arg), void *arg)
+{
+    if (map->root)
+        free_node(map, map->root, drop, arg);
+    *map = (struct sorted){.memory = map->memory};
+}

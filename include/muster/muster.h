@@ -1,0 +1,16 @@
+/* Muster: processes coordinate without knowing each other. This header brings in all the rest. */
+#ifndef MUSTER_MUSTER_H
+#define MUSTER_MUSTER_H
+
+#include "muster/common.h"
+#include "muster/future.h"
+#include "muster/lease.h"
+#include "muster/node.h"
+#include "muster/space.h"
+#include "muster/template.h"
+#include "muster/transaction.h"
+#include "muster/tuple.h"
+#include "muster/value.h"
+#include "muster/watch.h"
+
+#endif

@@ -1,0 +1,37 @@
+/* A node: serves its spaces to other processes, on the caller's loop. */
+#ifndef MUSTER_NODE_H
+#define MUSTER_NODE_H
+
+#include "muster/common.h"
+
+struct uv_loop_s;
+
+typedef struct muster_node muster_node;
+
+/* The node has stopped for good, as after a failed sync, and should be closed. */
+typedef void muster_failure_cb(int status, const char *cause, void *arg);
+
+/* Zero means the default throughout. */
+typedef struct muster_node_options {
+    const char *folder;     /* made if missing, and locked; NULL keeps everything in memory */
+    size_t max_memory;      /* bytes past which writes are refused: half of what the machine has */
+    size_t max_connections; /* 10,000, or fewer if the process has too few descriptors */
+    muster_failure_cb *on_failure;
+    void *arg;
+} muster_node_options;
+
+/* Recovers the folder, which blocks. After a failure, run the loop once more before closing it. */
+MUSTER_API int muster_node_open(muster_node **node, struct uv_loop_s *loop,
+                                const muster_node_options *options);
+
+/*
+ * Listens on unix:PATH, on tcp://HOST:PORT where HOST is loopback, or for NULL on this user's
+ * default socket. `bound`, which may be NULL, gets the URL in use, with the port that was chosen
+ * for port 0. It lasts as long as the node.
+ */
+MUSTER_API int muster_node_listen(muster_node *node, const char *url, const char **bound);
+
+/* Drops the connections and closes the folder. The node is freed as the loop runs. */
+MUSTER_API void muster_node_close(muster_node *node);
+
+#endif

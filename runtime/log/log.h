@@ -1,0 +1,68 @@
+/*
+ * The log of opaque records, as its user sees it: append, learn what is durable, and now and then
+ * replace the past by a snapshot. Nothing here waits for the disk.
+ */
+#ifndef LOG_LOG_H
+#define LOG_LOG_H
+
+#include "base/common.h"
+#include "base/error.h"
+
+struct log;
+
+#define LOG_MAX_RECORD_BYTES (1U << 30)
+
+/*
+ * Recovery passes the records of the latest snapshot, then every record from where that snapshot
+ * began. A failure stops it.
+ */
+typedef int log_replay_fn(void *arg, struct slice record, struct error *error);
+
+/*
+ * Whether disk space is set aside for a record of `bytes`, with `spare` left over after it:
+ * MUSTER_OK, MUSTER_EPENDING while it is being obtained, or MUSTER_EFULL. Cheap when it is. Ask
+ * again after the disk's next progress. A full disk that has been freed is noticed on asking.
+ */
+int log_reserve(struct log *log, size_t bytes, uint64_t spare);
+
+/*
+ * Copies a record in. It survives a crash whole or not at all, and only if all before it do. One
+ * that was not reserved for waits for space; if memory runs out the log fails.
+ */
+void log_append(struct log *log, struct slice record);
+
+/* Counts of the records that have been appended, and that are on disk. They only rise. */
+uint64_t log_appended(const struct log *log);
+uint64_t log_durable(const struct log *log);
+
+/* Bytes appended and not yet durable. */
+size_t log_backlog(const struct log *log);
+
+/* NULL, or why the log has stopped for good. Nothing more becomes durable. */
+const struct error *log_failure(const struct log *log);
+
+/*
+ * Begins a snapshot if none is under way and the files have outgrown the `live_bytes` that one
+ * would take. Cheap otherwise. The caller then adds records while appends go on.
+ */
+bool log_snapshot_begin(struct log *log, uint64_t live_bytes);
+
+/*
+ * MUSTER_OK if the snapshot wants more records now, or MUSTER_EPENDING while the disk is behind.
+ * Any other status means that it was given up, harmlessly, and is over.
+ */
+int log_snapshot_ready(struct log *log);
+
+void log_snapshot_add(struct log *log, struct slice record);
+
+/* It counts, and older files go, once it and all that has been appended by now are durable. */
+void log_snapshot_end(struct log *log);
+
+struct log_stats {
+    uint64_t syncs, snapshots; /* since opening */
+    uint64_t disk_bytes;       /* in all files, reserved space included */
+};
+
+struct log_stats log_stats(const struct log *log);
+
+#endif

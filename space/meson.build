@@ -1,0 +1,4 @@
+library_sources += files(
+  'template.c',
+  'tuple.c',
+)

@@ -1,0 +1,32 @@
+/* Selectors: conditions on a tuple's fields, in the language of docs/selectors.md. */
+#ifndef SPACE_SELECTOR_H
+#define SPACE_SELECTOR_H
+
+#include "base/memory.h"
+#include "space/tuple.h"
+
+struct selector;
+
+/* Copies what it needs of `text`. Blank text gives NULL, which matches everything. */
+int selector_compile(struct selector **selector, struct memory *memory, struct slice text,
+                     struct error *error);
+
+void selector_free(struct selector *selector);
+
+/* Allocates nothing. */
+bool selector_matches(struct selector *selector, struct tuple tuple);
+
+/* A field that must equal a value, in the sense of value_equal. */
+struct equality {
+    struct field field;
+    muster_value value;
+};
+
+/*
+ * Up to `room` equalities that every match satisfies, on distinct fields, in an order that depends
+ * on the fields alone. They point into the selector.
+ */
+size_t selector_equalities(const struct selector *selector, struct equality *equalities,
+                           size_t room);
+
+#endif

@@ -1,0 +1,20 @@
+cmocka = dependency('cmocka', required: false, disabler: true)
+
+# What a C test links: every module, hidden names included.
+test_deps = [
+  cmocka,
+  declare_dependency(
+    link_with: internals,
+    include_directories: includes,
+    dependencies: library_deps,
+  ),
+]
+
+subdir('structure')
+subdir('base')
+subdir('selector')
+subdir('space')
+subdir('log')
+subdir('node')
+subdir('api')
+subdir('cli')
