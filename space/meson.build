@@ -1,4 +1,4 @@
 library_sources += files(
-  'template.c',
+  'pattern.c',
   'tuple.c',
 )

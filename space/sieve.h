@@ -5,8 +5,8 @@
 #ifndef SPACE_SIEVE_H
 #define SPACE_SIEVE_H
 
+#include "space/pattern.h"
 #include "space/selector.h"
-#include "space/template.h"
 
 struct sieve;
 struct sieve_member;

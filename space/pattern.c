@@ -1,4 +1,4 @@
-#include "space/template.h"
+#include "space/pattern.h"
 
 #include <stdlib.h>
 
@@ -53,8 +53,8 @@ static int parse_names(struct term *terms, const muster_value *names, struct err
     return MUSTER_OK;
 }
 
-int template_parse(struct pattern *pattern, struct term *terms, struct slice msgpack,
-                   struct error *error)
+int pattern_parse(struct pattern *pattern, struct term *terms, struct slice msgpack,
+                  struct error *error)
 {
     struct reader parts = reader_open(msgpack.data);
     struct reader fields = read_array(&parts);
@@ -97,7 +97,7 @@ static bool blank_admits(muster_blank blank, muster_type type)
     return types[blank] == (type == MUSTER_UINT ? MUSTER_INT : type);
 }
 
-bool template_fits(const struct pattern *pattern, struct tuple tuple, muster_value *values)
+bool pattern_fits(const struct pattern *pattern, struct tuple tuple, muster_value *values)
 {
     const char *at = tuple.fields;
 
@@ -118,12 +118,12 @@ bool template_fits(const struct pattern *pattern, struct tuple tuple, muster_val
     return true;
 }
 
-bool template_matches(const struct pattern *pattern, struct tuple tuple)
+bool pattern_matches(const struct pattern *pattern, struct tuple tuple)
 {
     muster_value values[MUSTER_MAX_TEMPLATE_FIELDS];
     const muster_value *value = values;
 
-    if (!template_fits(pattern, tuple, values))
+    if (!pattern_fits(pattern, tuple, values))
         return false;
     for (const struct term *term = pattern->terms; term < pattern->terms + pattern->count; term++)
         if (!term_is_blank(term) && !value_equal(&term->value, value++))

@@ -1,9 +1,10 @@
 /*
- * A template, parsed. On the wire it is [fields, names, rest, selector]: an array and a map whose
- * items are each a blank's number or a value wrapped as [value], then a boolean and a string.
+ * A pattern is a template, parsed. On the wire it is [fields, names, rest, selector]: an array and
+ * a map whose items are each a blank's number or a value wrapped as [value], then a boolean and a
+ * string.
  */
-#ifndef SPACE_TEMPLATE_H
-#define SPACE_TEMPLATE_H
+#ifndef SPACE_PATTERN_H
+#define SPACE_PATTERN_H
 
 #include "muster/template.h"
 #include "space/tuple.h"
@@ -26,17 +27,17 @@ struct pattern {
 };
 
 /* Parses scanned msgpack. `terms` has room for MUSTER_MAX_TEMPLATE_FIELDS. */
-int template_parse(struct pattern *pattern, struct term *terms, struct slice msgpack,
-                   struct error *error);
+int pattern_parse(struct pattern *pattern, struct term *terms, struct slice msgpack,
+                  struct error *error);
 
 /* Whether the tuple has the arity and meets the terms. The selector is not consulted. */
-bool template_matches(const struct pattern *pattern, struct tuple tuple);
+bool pattern_matches(const struct pattern *pattern, struct tuple tuple);
 
 /*
  * Whether the tuple has the arity, fits the blanks, and has a field for each value, equal or not.
  * If so `values` has those fields, in the terms' order.
  */
-bool template_fits(const struct pattern *pattern, struct tuple tuple, muster_value *values);
+bool pattern_fits(const struct pattern *pattern, struct tuple tuple, muster_value *values);
 
 static inline bool term_is_blank(const struct term *term)
 {
