@@ -54,8 +54,8 @@ static inline void list_move(struct list *to, struct list *from)
 }
 
 /* The body may remove the current link, and no other. */
-#define LIST_EACH(link, list)                                                                      \
-    for (struct list * (link) = (list)->next, *link##_next = (link)->next; (link) != (list);       \
+#define LIST_EACH(link, head)                                                                      \
+    for (struct list * (link) = (head)->next, *link##_next = (link)->next; (link) != (head);       \
          (link) = link##_next, link##_next = (link)->next)
 
 #endif
