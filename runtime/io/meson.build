@@ -1,2 +1,4 @@
 library_sources += files(
+  'disk.c',
+  'store.c',
 )

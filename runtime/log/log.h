@@ -22,6 +22,11 @@ typedef int log_replay_fn(void *arg, struct slice record, struct error *error);
  * Whether disk space is set aside for a record of `bytes`, with `spare` left over after it:
  * MUSTER_OK, MUSTER_EPENDING while it is being obtained, or MUSTER_EFULL. Cheap when it is. Ask
  * again after the disk's next progress. A full disk that has been freed is noticed on asking.
+ * A log that has failed returns its failure's status.
+ *
+ * On a full disk, asks with a smaller `spare` use up what larger ones left, and so does a snapshot.
+ * To be sure that such a disk can be drained, whatever adds live data must leave `live_bytes` and
+ * 1 MiB more, with the record counted as live.
  */
 int log_reserve(struct log *log, size_t bytes, uint64_t spare);
 
@@ -31,7 +36,7 @@ int log_reserve(struct log *log, size_t bytes, uint64_t spare);
  */
 void log_append(struct log *log, struct slice record);
 
-/* Counts of the records that have been appended, and that are on disk. They only rise. */
+/* Counts, since the store began, of the records appended and of those on disk. They only rise. */
 uint64_t log_appended(const struct log *log);
 uint64_t log_durable(const struct log *log);
 
@@ -59,7 +64,7 @@ void log_snapshot_add(struct log *log, struct slice record);
 void log_snapshot_end(struct log *log);
 
 struct log_stats {
-    uint64_t syncs, snapshots; /* since opening */
+    uint64_t syncs, snapshots; /* batches committed and snapshots completed since opening */
     uint64_t disk_bytes;       /* in all files, reserved space included */
 };
 

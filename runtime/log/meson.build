@@ -1,2 +1,10 @@
 library_sources += files(
+  'commit.c',
+  'format.c',
+  'job.c',
+  'log.c',
+  'recovery.c',
+  'replay.c',
+  'room.c',
+  'snapshot.c',
 )

@@ -1,0 +1,1 @@
+fake_disk_sources = files('../support/fake_disk.c')

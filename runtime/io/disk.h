@@ -1,0 +1,13 @@
+/* A real folder, locked, as the log's disk. */
+#ifndef IO_DISK_H
+#define IO_DISK_H
+
+#include "base/error.h"
+#include "runtime/log/disk.h"
+
+/* Makes the folder and its parents if they are missing. MUSTER_EBUSY if another holds its lock. */
+int disk_open(struct disk **disk, const char *path, struct error *error);
+
+void disk_close(struct disk *disk);
+
+#endif
