@@ -121,23 +121,30 @@ void log_job_commit(struct log_job *job)
         close_file(job);
 }
 
-/* Leaves the spare as it was on a refusal: a failed allocation may keep what it got. */
-static bool resize_spare(struct log_job *job, uint64_t size)
+/* It is synced, so that it is still there to drain a full disk after a crash. */
+static bool extend_spare(struct log_job *job, uint64_t size)
 {
     struct disk *disk = job->disk;
     uint64_t old = job->spare_bytes;
 
-    if (create(job, LOG_SPARE_NAME)) {
-        bool resized = size > old
-                           ? may(job, "extend", disk->allocate(disk, job->file, old, size - old))
-                           : may(job, "shorten", disk->truncate(disk, job->file, size));
-        if (resized)
-            job->spare_bytes = size;
-        else if (job->refused)
-            disk->truncate(disk, job->file, old);
-    }
+    if (may(job, "extend", disk->allocate(disk, job->file, old, size - old)) && sync_file(job))
+        return true;
+    disk->truncate(disk, job->file, old); /* a failed allocation may keep what it got */
+    return false;
+}
+
+static bool resize_spare(struct log_job *job, uint64_t size)
+{
+    struct disk *disk = job->disk;
+    bool resized =
+        create(job, LOG_SPARE_NAME) &&
+        (size > job->spare_bytes ? extend_spare(job, size)
+                                 : may(job, "shorten", disk->truncate(disk, job->file, size)));
+
+    if (resized)
+        job->spare_bytes = size;
     close_file(job);
-    return !job->error;
+    return resized;
 }
 
 void log_job_resize_spare(struct log_job *job)
