@@ -30,4 +30,7 @@ void sieve_remove(struct sieve *sieve, struct sieve_member *member);
 void sieve_sift(struct sieve *sieve, struct tuple tuple, void (*visit)(void *owner, void *arg),
                 void *arg);
 
+/* The fields read and edges tried by all sifting so far: its cost, apart from the visits. */
+uint64_t sieve_steps(const struct sieve *sieve);
+
 #endif

@@ -1,0 +1,135 @@
+/* Numeric literals, in Java's syntax. */
+#include <errno.h>
+#include <locale.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "space/selector_lex.h"
+
+enum {
+    NO_DIGIT = 16,
+};
+
+static unsigned digit_value(char c)
+{
+    c = lexer_upper(c);
+    if (lexer_is_digit(c))
+        return (unsigned)(c - '0');
+    return c >= 'A' && c <= 'F' ? (unsigned)(c - 'A' + 10) : NO_DIGIT;
+}
+
+static char upper_at(const struct lexer *lexer, const char *at)
+{
+    return lexer_upper(lexer_peek(lexer, at));
+}
+
+/* Underscores may stand between digits. */
+static const char *skip_digits(const struct lexer *lexer, const char *at, unsigned base)
+{
+    for (const char *next = at; digit_value(lexer_peek(lexer, next)) < base;) {
+        at = ++next;
+        while (lexer_peek(lexer, next) == '_')
+            next++;
+    }
+    return at;
+}
+
+static const char *skip_exponent(struct lexer *lexer, const char *at)
+{
+    at += lexer_peek(lexer, at) == '+' || lexer_peek(lexer, at) == '-';
+    const char *end = skip_digits(lexer, at, 10);
+    if (end == at)
+        lexer_fail(lexer, at, "expected the digits of an exponent");
+    return end;
+}
+
+/* Passes over a fraction and an exponent, if there are any. */
+static const char *skip_real_part(struct lexer *lexer, const char *start, unsigned base)
+{
+    const char *at = start;
+
+    if (lexer_peek(lexer, at) == '.')
+        at = skip_digits(lexer, at + 1, base);
+    if (upper_at(lexer, at) == (base == 16 ? 'P' : 'E'))
+        return skip_exponent(lexer, at + 1);
+    if (base == 16 && at > start)
+        lexer_fail(lexer, at, "expected an exponent after a hexadecimal fraction, as in 0x1.8p3");
+    return at;
+}
+
+static void read_exact(struct lexer *lexer, const char *at, const char *end, unsigned base)
+{
+    uint64_t number = 0;
+
+    for (; at < end; at++) {
+        if (*at == '_')
+            continue;
+        unsigned digit = digit_value(*at);
+        if (digit >= base) {
+            lexer_fail(lexer, at, "expected an octal digit; drop the leading 0 for a decimal");
+            return;
+        }
+        number = number > (UINT64_MAX - digit) / base ? UINT64_MAX : number * base + digit;
+    }
+    lexer->token.number =
+        (muster_value){number > INT64_MAX ? MUSTER_UINT : MUSTER_INT, .uinteger = number};
+}
+
+static void convert_real(struct lexer *lexer, const char *start, const char *digits,
+                         locale_t locale)
+{
+    errno = 0;
+    double real = strtod_l(digits, NULL, locale);
+    if (errno == ERANGE && (real == 0 || isinf(real)))
+        lexer_fail(lexer, start, "expected a number in a double's range, 5e-324 to 1.79e308");
+    else
+        lexer->token.number = (muster_value){MUSTER_FLOAT, .real = real};
+}
+
+static void read_real(struct lexer *lexer, const char *start, const char *end)
+{
+    char *digits = memory_zalloc(lexer->memory, (size_t)(end - start) + 1), *to = digits;
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0); /* the host's may want 1,5 */
+
+    if (digits && plain) {
+        for (const char *at = start; at < end; at++)
+            if (*at != '_')
+                *to++ = *at;
+        convert_real(lexer, start, digits, plain);
+    } else {
+        lexer_no_memory(lexer);
+    }
+    if (plain)
+        freelocale(plain);
+    memory_free(lexer->memory, digits);
+}
+
+static unsigned prefix_base(const struct lexer *lexer, const char *at)
+{
+    if (*at != '0')
+        return 10;
+    return upper_at(lexer, at + 1) == 'X' ? 16 : upper_at(lexer, at + 1) == 'B' ? 2 : 10;
+}
+
+const char *lexer_number(struct lexer *lexer, const char *at)
+{
+    unsigned base = prefix_base(lexer, at);
+    const char *digits = base == 10 ? at : at + 2;
+    const char *whole_end = skip_digits(lexer, digits, base);
+
+    lexer->token.kind = TOKEN_NUMBER;
+    if (digit_value(lexer_peek(lexer, digits + (lexer_peek(lexer, digits) == '.'))) >= base ||
+        (base == 2 && whole_end == digits)) {
+        lexer_fail(lexer, digits, "expected a digit after %.2s", at);
+        return at;
+    }
+    const char *end = base == 2 ? whole_end : skip_real_part(lexer, whole_end, base);
+    char suffix = upper_at(lexer, end);
+    bool real_suffix = base != 2 && (suffix == 'F' || suffix == 'D');
+    if (end > whole_end || real_suffix) {
+        read_real(lexer, at, end);
+        return end + real_suffix;
+    }
+    read_exact(lexer, digits, end, base == 10 && *at == '0' ? 8 : base);
+    return end + (suffix == 'L');
+}
