@@ -1,0 +1,112 @@
+#include "tests/selector/fixture.h"
+
+#include <stdio.h>
+
+#include "base/pack.h"
+
+void append(struct buffer *text, const char *format, ...)
+{
+    const size_t room = 1024;
+    char *end = buffer_reserve(text, room);
+    va_list args;
+
+    require(end);
+    va_start(args, format);
+    size_t size = (size_t)vsnprintf(end, room, format, args);
+    va_end(args);
+    require(size < room);
+    text->size += size;
+}
+
+static void pack_real(struct buffer *out, double real)
+{
+    pack_value(out, &(muster_value){MUSTER_FLOAT, .real = real});
+}
+
+static void pack_string(struct buffer *out, const char *text, size_t size)
+{
+    if (text[0] != '#' || size == 1)
+        pack_str(out, (struct slice){text, size});
+    else if (strcmp(text, "#bytes") == 0)
+        pack_bytes(out, slice_of("a"));
+    else if (text[1] >= '0' && text[1] <= '9')
+        pack_uint(out, strtoull(text + 1, NULL, 10));
+    else
+        pack_real(out, strtod(text + 1, NULL));
+}
+
+void pack_json(struct buffer *out, json_t *json)
+{
+    if (json_is_array(json)) {
+        pack_array(out, json_array_size(json));
+        for (size_t i = 0; i < json_array_size(json); i++)
+            pack_json(out, json_array_get(json, i));
+    } else if (json_is_object(json)) {
+        pack_map(out, json_object_size(json));
+        for (void *at = json_object_iter(json); at; at = json_object_iter_next(json, at)) {
+            pack_str(out, slice_of(json_object_iter_key(at)));
+            pack_json(out, json_object_iter_value(at));
+        }
+    } else if (json_is_string(json)) {
+        pack_string(out, json_string_value(json), json_string_length(json));
+    } else if (json_is_integer(json)) {
+        pack_int(out, json_integer_value(json));
+    } else if (json_is_real(json)) {
+        pack_real(out, json_real_value(json));
+    } else if (json_is_boolean(json)) {
+        pack_bool(out, json_is_true(json));
+    } else {
+        pack_nil(out);
+    }
+}
+
+static struct slice pack_text(struct buffer *storage, const char *text)
+{
+    char *quoted = strdup(text);
+
+    require(quoted);
+    for (char *at = quoted; (at = strchr(at, '\''));)
+        *at = '"';
+    json_t *json = json_loads(quoted, JSON_ALLOW_NUL, NULL);
+    if (!json)
+        fail_msg("not JSON: %s", quoted);
+    buffer_truncate(storage, 0);
+    pack_json(storage, json);
+    json_decref(json);
+    free(quoted);
+    return buffer_slice(storage);
+}
+
+struct tuple tuple_from(struct buffer *storage, const char *json)
+{
+    struct slice msgpack = pack_text(storage, json);
+    struct error error;
+
+    if (tuple_check(msgpack, &error))
+        fail_msg("%s: %s", json, error.text);
+    return tuple_open(msgpack.data);
+}
+
+struct pattern pattern_from(struct buffer *storage, const char *json)
+{
+    struct term terms[MUSTER_MAX_TEMPLATE_FIELDS];
+    struct pattern pattern;
+    struct error error;
+
+    if (pattern_parse(&pattern, terms, pack_text(storage, json), &error))
+        fail_msg("%s: %s", json, error.text);
+    pattern.terms = calloc(pattern.count + 1, sizeof *terms);
+    require(pattern.terms);
+    memcpy(pattern.terms, terms, pattern.count * sizeof *terms);
+    return pattern;
+}
+
+struct selector *compile(struct memory *memory, struct slice text)
+{
+    struct selector *selector;
+    struct error error;
+
+    if (selector_compile(&selector, memory, text, &error))
+        fail_msg("%.*s: %s", (int)MIN(text.size, 300), text.data, error.text);
+    return selector;
+}
