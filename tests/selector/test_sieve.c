@@ -180,13 +180,18 @@ static void member_draw(struct member *member, uint64_t *seed)
     member->selector = compile(NULL, slice_of(member->text.data + start));
 }
 
-static void member_drop(struct sieve *sieve, struct member *member)
+static void member_free(struct member *member)
 {
-    sieve_remove(sieve, member->handle);
     selector_free(member->selector);
     free(member->pattern.terms);
     buffer_free(&member->text);
     buffer_free(&member->storage);
+}
+
+static void member_drop(struct sieve *sieve, struct member *member)
+{
+    sieve_remove(sieve, member->handle);
+    member_free(member);
 }
 
 static void count_visit(void *member, __attribute__((unused)) void *arg)
@@ -290,8 +295,35 @@ TEST(adding_survives_every_failed_allocation)
 
     assert_null(sieve_new(&memory, 1));
     churn(5, 20, 300, true);
-    for (uint64_t seed = 6; seed < 16; seed++)
-        churn(seed, 1, 100, true);
+}
+
+/* Whether the allocation was reached. Freeing the sieve shows anything that the failure left. */
+static bool add_alone_fails(const struct member *member, size_t fail_in)
+{
+    struct memory memory = {0};
+    struct sieve *sieve = sieve_new(&memory, 1);
+
+    memory.fail_in = fail_in;
+    struct sieve_member *handle = sieve_add(sieve, &member->pattern, member->selector, NULL);
+    assert_int_equal(handle == NULL, memory.fail_in == 0);
+    if (handle)
+        sieve_remove(sieve, handle);
+    sieve_free(sieve);
+    assert_int_equal(memory.used, 0);
+    return handle == NULL;
+}
+
+TEST(a_failed_add_leaves_nothing_behind)
+{
+    for (uint64_t seed = 6, round = 0; round < 300; round++) {
+        struct member member;
+        size_t fail_in = 1;
+        member_draw(&member, &seed);
+        while (add_alone_fails(&member, fail_in))
+            fail_in++;
+        assert_true(fail_in > 1);
+        member_free(&member);
+    }
 }
 
 TEST(the_widest_template_is_indexed_to_its_last_field)
@@ -329,6 +361,7 @@ int main(void)
         cmocka_unit_test(a_crowded_sieve_visits_each_match_once),
         cmocka_unit_test(a_sparse_sieve_visits_each_match_once),
         cmocka_unit_test(adding_survives_every_failed_allocation),
+        cmocka_unit_test(a_failed_add_leaves_nothing_behind),
         cmocka_unit_test(the_widest_template_is_indexed_to_its_last_field),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
