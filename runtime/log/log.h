@@ -25,8 +25,8 @@ typedef int log_replay_fn(void *arg, struct slice record, struct error *error);
  * A log that has failed returns its failure's status.
  *
  * On a full disk, asks with a smaller `spare` use up what larger ones left, and so does a snapshot.
- * To be sure that such a disk can be drained, whatever adds live data must leave `live_bytes` and
- * 1 MiB more, with the record counted as live.
+ * To be sure that such a disk can be drained, whatever adds live data must leave room for that
+ * snapshot: a `spare` of 1 MiB, the record's size, and a quarter more than `live_bytes`.
  */
 int log_reserve(struct log *log, size_t bytes, uint64_t spare);
 

@@ -29,17 +29,26 @@ static uint64_t waste_bytes(const struct log *log)
     return replaced - MIN(replaced, snapshot->live_bytes + snapshot->excess_bytes);
 }
 
+/* Whether the log is about to take the space that a snapshot needs, which would leave it stuck. */
+static bool is_last_chance(const struct log *log)
+{
+    const struct log_room *room = &log->room;
+    uint64_t live = log->snapshot.live_bytes;
+    uint64_t wanted = live + live / 16 + log->snapshot.excess_bytes + PIECE_UNITS * log->unit_bytes;
+
+    return room->spare_bytes + (room->tight ? 0 : room->free_bytes) < wanted;
+}
+
 static bool is_worthwhile(const struct log *log)
 {
     const struct log_room *room = &log->room;
-    uint64_t live = log->snapshot.live_bytes, waste = waste_bytes(log), unit = log->unit_bytes;
+    uint64_t live = log->snapshot.live_bytes, unit = log->unit_bytes;
+    uint64_t tolerated =
+        room->tight ? live / 8 : MAX(live, MIN(TOLERATED_WASTE_UNITS * unit, room->free_bytes / 2));
+    uint64_t waste = waste_bytes(log);
 
-    if (waste < unit || live > room->spare_bytes + room->free_bytes)
-        return false;
-    if (!room->tight)
-        return waste >= live && waste >= MIN(TOLERATED_WASTE_UNITS * unit, room->free_bytes / 2);
-    bool last_chance = room->spare_bytes < live + live / 16 + 4 * unit;
-    return waste >= live / 8 || last_chance;
+    return waste >= unit && live <= room->spare_bytes + room->free_bytes &&
+           (waste >= tolerated || is_last_chance(log));
 }
 
 static bool is_too_soon(const struct log *log)

@@ -219,7 +219,7 @@ void rig_settle(struct rig *rig)
 int rig_reserve(struct rig *rig, uint32_t size)
 {
     size_t bytes = sizeof(struct change) + size;
-    uint64_t spare = rig->live_bytes + rig->live_bytes / 8 + bytes + 4 * RIG_UNIT;
+    uint64_t spare = rig->live_bytes + rig->live_bytes / 4 + bytes + 4 * RIG_UNIT;
 
     return log_reserve(rig->log, bytes, size ? spare : 0);
 }

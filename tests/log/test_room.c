@@ -199,7 +199,8 @@ TEST(a_full_disk_can_be_drained_and_then_takes_writes_again)
             uint32_t count = fill(rig, sizes[i]);
             assert_true(count > 0);
             drain(rig, count);
-            assert_true(fill(rig, sizes[i]) >= count - count / 4);
+            /* The log's place in its segment differs, which can cost one large record. */
+            assert_true(fill(rig, sizes[i]) >= MAX(1, count - count / 16 - 1));
             reopen_and_free(rig);
         }
     }
@@ -207,17 +208,33 @@ TEST(a_full_disk_can_be_drained_and_then_takes_writes_again)
 
 TEST(a_disk_that_others_have_filled_can_be_drained_after_a_restart)
 {
-    struct rig *rig = opened(1000000);
+    for (uint32_t count = 10; count < RIG_KEYS; count += 1 + count / 4) {
+        struct rig *rig = opened(1000000);
 
-    for (uint32_t key = 0; key < 2000; key++)
-        assert_int_equal(rig_put(rig, key, 100), MUSTER_OK);
-    rig_settle(rig);
-    rig_kill(rig);
-    fake_disk_power_cut(rig->disk);
-    rig->disk->capacity_bytes = fake_disk_used_bytes(rig->disk);
-    rig_open(rig);
-    drain(rig, 2000);
-    assert_int_equal(put_alone(rig, 0, 100), MUSTER_OK);
+        for (uint32_t key = 0; key < count; key++)
+            assert_int_equal(rig_put(rig, key, count % 2 ? 100 : 400), MUSTER_OK);
+        rig_settle(rig);
+        rig_kill(rig);
+        fake_disk_power_cut(rig->disk);
+        rig->disk->capacity_bytes = fake_disk_used_bytes(rig->disk);
+        rig_open(rig);
+        drain(rig, count);
+        assert_int_equal(put_alone(rig, 0, 100), MUSTER_OK);
+        reopen_and_free(rig);
+    }
+}
+
+/* As when leases are renewed: the log grows, and the live data stays. */
+TEST(a_full_disk_takes_small_asks_for_ever_at_a_bounded_cost)
+{
+    struct rig *rig = opened(256);
+    uint32_t count = fill(rig, 400);
+    uint64_t before = log_stats(rig->log).snapshots, logged_bytes = 0;
+
+    for (; logged_bytes < 4 * rig->disk->capacity_bytes; logged_bytes += 2 * LOG_SECTOR_BYTES)
+        assert_int_equal(put_alone(rig, count, 0), MUSTER_OK);
+    uint64_t snapshot_bytes = (log_stats(rig->log).snapshots - before) * rig->live_bytes;
+    assert_in_range(snapshot_bytes, 1, 10 * logged_bytes);
     reopen_and_free(rig);
 }
 
@@ -316,6 +333,7 @@ int main(void)
         cmocka_unit_test(a_full_disk_refuses_until_it_is_freed),
         cmocka_unit_test(a_full_disk_can_be_drained_and_then_takes_writes_again),
         cmocka_unit_test(a_disk_that_others_have_filled_can_be_drained_after_a_restart),
+        cmocka_unit_test(a_full_disk_takes_small_asks_for_ever_at_a_bounded_cost),
         cmocka_unit_test(a_record_too_large_for_the_disk_leaves_it_as_it_was),
         cmocka_unit_test(an_ask_that_can_be_met_is_not_refused_with_one_that_cannot),
         cmocka_unit_test(a_record_that_was_not_reserved_waits_for_space),
