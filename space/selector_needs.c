@@ -375,6 +375,11 @@ static bool absorb(struct need *into, const struct need *need)
     return need->kind == NEED_PRESENT;
 }
 
+static double width(const struct need *range)
+{
+    return range->high > range->low ? range->high - range->low : 0;
+}
+
 /* A tuple meets few needs of the earlier kinds, and few ranges that are narrow. */
 static int by_promise(const void *a, const void *b)
 {
@@ -382,11 +387,8 @@ static int by_promise(const void *a, const void *b)
 
     if (x->kind != y->kind)
         return x->kind < y->kind ? -1 : 1;
-    if (x->kind == NEED_RANGE) {
-        double x_width = fdim(x->high, x->low), y_width = fdim(y->high, y->low);
-        if (x_width != y_width)
-            return x_width < y_width ? -1 : 1;
-    }
+    if (x->kind == NEED_RANGE && width(x) != width(y))
+        return width(x) < width(y) ? -1 : 1;
     return selector_field_order(*x->field, *y->field);
 }
 

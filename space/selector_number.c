@@ -1,13 +1,15 @@
 /* Numeric literals, in Java's syntax. */
 #include <errno.h>
-#include <locale.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "space/selector_lex.h"
 
 enum {
     NO_DIGIT = 16,
+    HUGE_EXPONENT = 100 * 1000 * 1000, /* more than the digits of any selector can make up for */
+    EXPONENT_BYTES = 24,
 };
 
 static unsigned digit_value(char c)
@@ -21,6 +23,11 @@ static unsigned digit_value(char c)
 static char upper_at(const struct lexer *lexer, const char *at)
 {
     return lexer_upper(lexer_peek(lexer, at));
+}
+
+static char exponent_mark(unsigned base)
+{
+    return base == 16 ? 'P' : 'E';
 }
 
 /* Underscores may stand between digits. */
@@ -50,7 +57,7 @@ static const char *skip_real_part(struct lexer *lexer, const char *start, unsign
 
     if (lexer_peek(lexer, at) == '.')
         at = skip_digits(lexer, at + 1, base);
-    if (upper_at(lexer, at) == (base == 16 ? 'P' : 'E'))
+    if (upper_at(lexer, at) == exponent_mark(base))
         return skip_exponent(lexer, at + 1);
     if (base == 16 && at > start)
         lexer_fail(lexer, at, "expected an exponent after a hexadecimal fraction, as in 0x1.8p3");
@@ -75,33 +82,51 @@ static void read_exact(struct lexer *lexer, const char *at, const char *end, uns
         (muster_value){number > INT64_MAX ? MUSTER_UINT : MUSTER_INT, .uinteger = number};
 }
 
-static void convert_real(struct lexer *lexer, const char *start, const char *digits,
-                         locale_t locale)
+static long read_exponent(const char *at, const char *end)
 {
+    bool negative = *at == '-';
+    long exponent = 0;
+
+    for (; at < end; at++)
+        if (lexer_is_digit(*at))
+            exponent = MIN(exponent * 10 + (*at - '0'), HUGE_EXPONENT);
+    return negative ? -exponent : exponent;
+}
+
+/* Spells 1_0.25e1 as 1025e-1, since the decimal mark that strtod wants depends on the locale. */
+static void spell_without_point(char *to, const char *at, const char *end, unsigned base)
+{
+    long exponent = 0, digit_weight = 0;
+
+    for (; at < end && lexer_upper(*at) != exponent_mark(base); at++) {
+        if (*at == '.') {
+            digit_weight = base == 16 ? 4 : 1;
+        } else if (*at != '_') {
+            *to++ = *at;
+            exponent -= digit_weight;
+        }
+    }
+    if (at < end)
+        exponent += read_exponent(at + 1, end);
+    snprintf(to, EXPONENT_BYTES, "%c%ld", exponent_mark(base), exponent);
+}
+
+static void read_real(struct lexer *lexer, const char *start, const char *end, unsigned base)
+{
+    char *plain = memory_alloc(lexer->memory, (size_t)(end - start) + EXPONENT_BYTES);
+
+    if (!plain) {
+        lexer_no_memory(lexer);
+        return;
+    }
+    spell_without_point(plain, start, end, base);
     errno = 0;
-    double real = strtod_l(digits, NULL, locale);
+    double real = strtod(plain, NULL);
     if (errno == ERANGE && (real == 0 || isinf(real)))
         lexer_fail(lexer, start, "expected a number in a double's range, 5e-324 to 1.79e308");
     else
         lexer->token.number = (muster_value){MUSTER_FLOAT, .real = real};
-}
-
-static void read_real(struct lexer *lexer, const char *start, const char *end)
-{
-    char *digits = memory_zalloc(lexer->memory, (size_t)(end - start) + 1), *to = digits;
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0); /* the host's may want 1,5 */
-
-    if (digits && plain) {
-        for (const char *at = start; at < end; at++)
-            if (*at != '_')
-                *to++ = *at;
-        convert_real(lexer, start, digits, plain);
-    } else {
-        lexer_no_memory(lexer);
-    }
-    if (plain)
-        freelocale(plain);
-    memory_free(lexer->memory, digits);
+    memory_free(lexer->memory, plain);
 }
 
 static unsigned prefix_base(const struct lexer *lexer, const char *at)
@@ -124,10 +149,12 @@ const char *lexer_number(struct lexer *lexer, const char *at)
         return at;
     }
     const char *end = base == 2 ? whole_end : skip_real_part(lexer, whole_end, base);
+    if (lexer->status)
+        return end;
     char suffix = upper_at(lexer, end);
     bool real_suffix = base != 2 && (suffix == 'F' || suffix == 'D');
     if (end > whole_end || real_suffix) {
-        read_real(lexer, at, end);
+        read_real(lexer, at, end, base);
         return end + real_suffix;
     }
     read_exact(lexer, digits, end, base == 10 && *at == '0' ? 8 : base);

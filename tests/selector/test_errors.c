@@ -94,6 +94,7 @@ TEST(bad_numbers_are_refused)
     refused("n = 18446744073709551617", "expected an integer");
     refused("n = 0xffffffffffffffff", "expected an integer");
     refused("n = 1e309", "a double's range");
+    refused("n = 1.5e99999999999999999999999", "a double's range");
     refused("n = 1e-400", "a double's range");
 }
 
