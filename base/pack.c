@@ -56,6 +56,13 @@ void pack_map(struct buffer *out, size_t pairs)
     msgpack_pack_map(PACKER(out), pairs);
 }
 
+void pack_patch32(struct buffer *out, size_t start, size_t number)
+{
+    assert(number <= UINT32_MAX && start + 5 <= out->size);
+    for (size_t i = 4; i > 0; i--, number >>= 8)
+        out->data[start + i] = (char)(number & 0xff);
+}
+
 /* All of a value but what its `data` points to. */
 static void pack_head(struct buffer *out, const muster_value *value)
 {

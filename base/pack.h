@@ -17,6 +17,9 @@ void pack_value(struct buffer *out, const muster_value *value);
 void pack_array(struct buffer *out, size_t count);
 void pack_map(struct buffer *out, size_t pairs);
 
+/* Fills in the number of a five-byte header that was appended at `start` before it was known. */
+void pack_patch32(struct buffer *out, size_t start, size_t number);
+
 /* Bytes that are msgpack already. */
 static inline void pack_raw(struct buffer *out, struct slice msgpack)
 {

@@ -49,8 +49,9 @@ MUSTER_API int muster_open(muster_space **space, const char *url, const muster_o
 MUSTER_API int muster_named(muster_space *space, const char *name, muster_space **named);
 
 /*
- * Frees a handle. Closing a connection's last one cancels its waits and lets its other calls
- * complete, which blocks; on the caller's loop it goes on as the loop runs.
+ * Frees a handle. Closing a connection's last one cancels its waits, puts back what has been taken
+ * but not yet reported, and lets its other calls complete. That blocks, except in a callback or on
+ * the caller's loop, where it goes on as the loop runs.
  */
 MUSTER_API void muster_close(muster_space *space);
 

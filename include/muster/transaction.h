@@ -3,8 +3,8 @@
  *
  * A transaction is a handle like any other. What is taken through it is held; what is written or
  * finished through it waits in the handle, and nobody sees it before the commit, the transaction
- * included. If the connection is lost first, the held tuples regain their places, and the
- * transaction's takes and commit return MUSTER_EROLLBACK.
+ * included. If the connection is lost first, the held tuples regain their places, and the commit
+ * returns MUSTER_EROLLBACK. A take that asks for a lease is an ordinary lease.
  */
 #ifndef MUSTER_TRANSACTION_H
 #define MUSTER_TRANSACTION_H

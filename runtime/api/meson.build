@@ -1,2 +1,16 @@
 library_sources += files(
+  'fetch.c',
+  'fields.c',
+  'format.c',
+  'future.c',
+  'handle.c',
+  'lease.c',
+  'node.c',
+  'status.c',
+  'survey.c',
+  'template.c',
+  'tuple.c',
+  'value.c',
+  'watch.c',
+  'write.c',
 )

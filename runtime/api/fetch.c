@@ -1,0 +1,188 @@
+/* The calls that hand over tuples: read, take, lease and retry. */
+#include "base/pack.h"
+#include "muster/lease.h"
+#include "runtime/api/future.h"
+#include "runtime/api/status.h"
+#include "runtime/api/template.h"
+#include "runtime/api/tuple.h"
+
+static int pack_page(struct buffer *args, const muster_fetch *how)
+{
+    if (how->after && !how->after->end_id)
+        return api_fail(MUSTER_EINVAL, "a listing goes on only after a tuple that it has fetched");
+    pack_uint(args, how->limit);
+    pack_bool(args, how->dead);
+    pack_uint(args, how->after ? how->after->place : 0);
+    pack_uint(args, how->after ? how->after->end_id : 0);
+    return MUSTER_OK;
+}
+
+static int pack_lease(struct buffer *args, const muster_fetch *how)
+{
+    int64_t backoff_ms = how->backoff_ms == MUSTER_NO_BACKOFF ? 0
+                         : how->backoff_ms                    ? how->backoff_ms
+                                                              : MUSTER_DEFAULT_BACKOFF_MS;
+    int status = api_check_duration("a lease", how->lease_ms);
+
+    if (status || (status = api_check_duration("a back-off", backoff_ms)))
+        return status;
+    if (how->tries < MUSTER_UNCOUNTED)
+        return api_fail(MUSTER_EINVAL, "tries cannot be negative");
+    pack_int(args, how->lease_ms);
+    pack_int(args, how->tries ? MAX(how->tries, 0) : MUSTER_DEFAULT_TRIES);
+    pack_int(args, backoff_ms);
+    return MUSTER_OK;
+}
+
+/* A take that holds its tuples has more arguments, and may safely run again. */
+static int order_hold(struct order *order, struct buffer *args, const muster_space *space,
+                      const muster_fetch *how)
+{
+    order->safety = CALL_REPEATABLE;
+    if ((order->leases = how->lease_ms)) {
+        order->arg_count += 3;
+        return pack_lease(args, how);
+    }
+    order->arg_count++;
+    order->transaction = space->transaction;
+    pack_int(args, WIRE_TIED);
+    return MUSTER_OK;
+}
+
+static int fetch(muster_space *space, enum wire_op op, const muster_template *pattern,
+                 const muster_fetch *given, muster_future **future)
+{
+    static const muster_fetch defaults;
+    const muster_fetch *how = given ? given : &defaults;
+    struct order order = {op, op == WIRE_READ ? CALL_LOOKS : CALL_ONCE, 6,
+                          .timeout_ms = how->timeout_ms};
+    struct buffer *args = handle_lock(space);
+
+    pack_str(args, space->name);
+    int status = template_pack(args, pattern);
+    if (!status)
+        status = pack_page(args, how);
+    if (!status && op == WIRE_TAKE && (how->lease_ms || space->transaction))
+        status = order_hold(&order, args, space, how);
+    return handle_unlock(space, status ? status : future_submit(space->engine, &order, future));
+}
+
+int muster_read_async(muster_space *space, const muster_template *pattern, const muster_fetch *how,
+                      muster_future **future)
+{
+    return fetch(space, WIRE_READ, pattern, how, future);
+}
+
+int muster_take_async(muster_space *space, const muster_template *pattern, const muster_fetch *how,
+                      muster_future **future)
+{
+    return fetch(space, WIRE_TAKE, pattern, how, future);
+}
+
+int muster_retry_async(muster_space *space, const muster_template *pattern, const muster_fetch *how,
+                       muster_future **future)
+{
+    return fetch(space, WIRE_RETRY, pattern, how, future);
+}
+
+static int fetch_many(muster_space *space, enum wire_op op, const muster_template *pattern,
+                      const muster_fetch *how, muster_tuple **tuples, size_t *count)
+{
+    size_t room = how && how->limit ? how->limit : 1;
+    muster_future *future = NULL;
+    int status = AWAIT(space, future, fetch(space, op, pattern, how, &future));
+
+    for (size_t i = 0; tuples && i < (status ? 1 : MIN(future->size, room)); i++)
+        tuples[i] = status ? NULL : muster_future_claim(future, i);
+    return await_size(future, status, count);
+}
+
+int muster_read_many(muster_space *space, const muster_template *pattern, const muster_fetch *how,
+                     muster_tuple **tuples, size_t *count)
+{
+    return fetch_many(space, WIRE_READ, pattern, how, tuples, count);
+}
+
+int muster_take_many(muster_space *space, const muster_template *pattern, const muster_fetch *how,
+                     muster_tuple **tuples, size_t *count)
+{
+    return fetch_many(space, WIRE_TAKE, pattern, how, tuples, count);
+}
+
+int muster_read(muster_space *space, muster_tuple **tuple, int64_t timeout_ms,
+                const muster_template *pattern)
+{
+    return muster_read_many(space, pattern, &(muster_fetch){.timeout_ms = timeout_ms}, tuple, NULL);
+}
+
+int muster_take(muster_space *space, muster_tuple **tuple, int64_t timeout_ms,
+                const muster_template *pattern)
+{
+    return muster_take_many(space, pattern, &(muster_fetch){.timeout_ms = timeout_ms}, tuple, NULL);
+}
+
+int muster_lease(muster_space *space, muster_tuple **tuple, int64_t timeout_ms, int64_t lease_ms,
+                 const muster_template *pattern)
+{
+    muster_fetch how = {.timeout_ms = timeout_ms, .lease_ms = lease_ms};
+
+    if (lease_ms == 0)
+        return api_fail(MUSTER_EINVAL, "a lease must be longer than 0");
+    return muster_take_many(space, pattern, &how, tuple, NULL);
+}
+
+static int fetch_format(muster_space *space, enum wire_op op, muster_tuple **tuple,
+                        int64_t timeout_ms, const char *format, va_list *args)
+{
+    muster_template *pattern = template_from_format(format, args);
+    muster_fetch how = {.timeout_ms = timeout_ms};
+
+    if (tuple)
+        *tuple = NULL;
+    int status = pattern ? fetch_many(space, op, pattern, &how, tuple, NULL) : api_error()->status;
+    muster_template_free(pattern);
+    return status;
+}
+
+int muster_readf(muster_space *space, muster_tuple **tuple, int64_t timeout_ms, const char *format,
+                 ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    int status = fetch_format(space, WIRE_READ, tuple, timeout_ms, format, &args);
+    va_end(args);
+    return status;
+}
+
+int muster_takef(muster_space *space, muster_tuple **tuple, int64_t timeout_ms, const char *format,
+                 ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    int status = fetch_format(space, WIRE_TAKE, tuple, timeout_ms, format, &args);
+    va_end(args);
+    return status;
+}
+
+/* Page by page, so that a tuple that dies again meanwhile is not retried twice. */
+int muster_retry(muster_space *space, const muster_template *pattern, size_t *retried)
+{
+    muster_tuple *last = NULL;
+    size_t total = 0, size;
+    int status;
+
+    do {
+        muster_fetch how = {.limit = MUSTER_MAX_FETCH, .after = last};
+        muster_future *future = NULL;
+        status = AWAIT(space, future, muster_retry_async(space, pattern, &how, &future));
+        muster_tuple_free(last);
+        last = status ? NULL : muster_future_claim(future, future->size - 1);
+        await_size(future, status, &size);
+        total += size;
+    } while (!status);
+    if (retried)
+        *retried = total;
+    return status == MUSTER_ETIMEOUT ? MUSTER_OK : status;
+}

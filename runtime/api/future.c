@@ -1,0 +1,415 @@
+#include "runtime/api/future.h"
+
+#include <stdlib.h>
+
+#include "base/pack.h"
+#include "runtime/api/pending.h"
+#include "runtime/api/status.h"
+#include "runtime/api/tuple.h"
+#include "runtime/io/ticker.h"
+
+static void drop_tuples(muster_future *future)
+{
+    for (size_t i = 0; i < future->tuple_count; i++)
+        muster_tuple_free(future->tuples[i]);
+    if (future->tuples != &future->only)
+        free(future->tuples);
+    future->tuples = NULL;
+    future->tuple_count = future->size = 0;
+}
+
+static void free_if_unused(muster_future *future)
+{
+    if (future->in_client || future->with_program)
+        return;
+    drop_tuples(future);
+    future->engine->runner.refs--;
+    free(future->cause);
+    free(future);
+}
+
+static void retire(muster_future *future)
+{
+    list_remove(&future->take);
+    link_retire(future->engine->link, &future->call);
+    future->in_client = false;
+}
+
+static void set_failure(muster_future *future, int status, const char *cause)
+{
+    future->status = status;
+    free(future->cause);
+    future->cause = strdup(cause);
+}
+
+/* Undoes a take that has been answered. */
+static void give_back(muster_future *future)
+{
+    list_remove(&future->take);
+    if (future->call.safety == CALL_ONCE) {
+        client_return(link_client(future->engine->link), &future->call);
+    } else {
+        uint64_t tokens[MUSTER_MAX_FETCH];
+        for (size_t i = 0; i < future->tuple_count; i++)
+            tokens[i] = future->tuples[i]->token;
+        future_put_back(future->engine, tokens, future->tuple_count, NULL);
+        retire(future);
+    }
+    drop_tuples(future);
+}
+
+static void fail_as_withdrawn(muster_future *future)
+{
+    set_failure(future, future->withdrawn,
+                future->withdrawn == MUSTER_EROLLBACK ? "the transaction was rolled back"
+                                                      : "cancelled");
+}
+
+/* The program is being told the result. */
+static int reveal(muster_future *future)
+{
+    if (!list_empty(&future->take)) {
+        for (size_t i = 0; future->transaction && i < future->tuple_count; i++)
+            pending_hold(future->transaction, future->tuples[i]->token);
+        retire(future);
+    }
+    if (future->status)
+        error_format(api_error(), future->status, "%s",
+                     future->cause ? future->cause : "out of memory");
+    return future->status;
+}
+
+/* The future may be gone afterwards. */
+static void announce(muster_future *future)
+{
+    muster_future_cb *callback = future->callback;
+
+    future->done = true;
+    future->callback = NULL;
+    runner_wake(&future->sleepers);
+    if (callback) {
+        callback(future, reveal(future), future->arg);
+    } else if (!future->with_program) {
+        if (!list_empty(&future->take))
+            reveal(future);
+        free_if_unused(future);
+    }
+}
+
+static int read_tuples(muster_future *future, struct reader *items, uint64_t end_id,
+                       struct error *error)
+{
+    if (items->left > MUSTER_MAX_FETCH)
+        return error_set(error, MUSTER_EPROTOCOL, "the node sent too many tuples");
+    future->size = items->left;
+    future->tuples = items->left == 1 ? &future->only : calloc(items->left, sizeof(void *));
+    if (!future->tuples)
+        return error_no_memory(error);
+    while (items->left > 0) {
+        struct reader item = read_array(items);
+        muster_tuple *tuple;
+        int status = tuple_from_item(&tuple, &item, error);
+        if (status)
+            return status;
+        tuple->end_id = end_id;
+        if (future->leases)
+            token_format(tuple->lease, tuple->token);
+        future->tuples[future->tuple_count++] = tuple;
+    }
+    return MUSTER_OK;
+}
+
+static int read_answer(muster_future *future, struct reader *reply, struct error *error)
+{
+    if (future->call.op == WIRE_COUNT || future->call.op == WIRE_WAIT) {
+        struct reader counts = read_array(reply);
+        future->counts.ready = read_uint(&counts);
+        future->counts.held = read_uint(&counts);
+        future->counts.delayed = read_uint(&counts);
+        future->counts.dead = read_uint(&counts);
+        return MUSTER_OK;
+    }
+    uint64_t value = read_uint(reply);
+    struct reader items = read_array(reply);
+
+    future->size = value;
+    return items.left ? read_tuples(future, &items, value, error) : MUSTER_OK;
+}
+
+static void take_answer(muster_future *future, struct reader *reply)
+{
+    struct error error;
+
+    if (read_answer(future, reply, &error))
+        set_failure(future, error.status, error.text);
+    else if (future->withdrawn)
+        fail_as_withdrawn(future);
+
+    if (list_empty(&future->take) && !future->withdrawn)
+        retire(future);
+    else if (future->status)
+        give_back(future);
+    announce(future);
+}
+
+static void take_failure(muster_future *future, const struct error *error)
+{
+    if (future->withdrawn && error->status == MUSTER_ECANCELED)
+        fail_as_withdrawn(future);
+    else if (future->commits && error->status == MUSTER_ELEASE)
+        set_failure(future, MUSTER_EROLLBACK,
+                    "the transaction rolled back: its connection or one of its leases was lost");
+    else
+        set_failure(future, error->status, error->text);
+    retire(future);
+    announce(future);
+}
+
+/* One of `reply` and `error` is NULL. A future that is done was only giving its tuples back. */
+static void on_outcome(struct call *call, struct reader *reply, const struct error *error)
+{
+    muster_future *future = CONTAINER_OF(call, muster_future, call);
+    struct runner *runner = &future->engine->runner;
+
+    runner_lock(runner);
+    if (future->done) {
+        retire(future);
+        free_if_unused(future);
+    } else if (reply) {
+        take_answer(future, reply);
+    } else {
+        take_failure(future, error);
+    }
+    runner_unlock(runner);
+}
+
+static void on_reply(struct call *call, enum wire_reply kind, struct reader *reply)
+{
+    (void)kind;
+    on_outcome(call, reply, NULL);
+}
+
+static void on_failure(struct call *call, const struct error *error)
+{
+    on_outcome(call, NULL, error);
+}
+
+static muster_future *allocate(struct engine *engine, size_t args_size)
+{
+    muster_future *future = malloc(sizeof *future + args_size);
+    if (!future)
+        return NULL;
+    *future = (muster_future){.engine = engine};
+    list_init(&future->take);
+    list_init(&future->sleepers);
+    engine->runner.refs++;
+    return future;
+}
+
+static int64_t deadline_ms(int64_t timeout_ms)
+{
+    if (timeout_ms == MUSTER_FOREVER)
+        return NEVER;
+    return timeout_ms ? steady_ms() + timeout_ms + 1 : 0; /* the clock is rounded down */
+}
+
+int future_submit(struct engine *engine, const struct order *order, muster_future **future)
+{
+    struct slice args = buffer_slice(&engine->args);
+    int status = api_check_timeout(order->timeout_ms);
+
+    if (status)
+        return status;
+    muster_future *made = engine->args.failed ? NULL : allocate(engine, args.size);
+    if (!made)
+        return api_no_memory();
+    made->call = (struct call){order->op,
+                               order->safety,
+                               deadline_ms(order->timeout_ms),
+                               slice_copy(made->args, args),
+                               order->arg_count,
+                               on_reply,
+                               on_failure,
+                               .number = 0};
+    if (!(made->in_client = client_submit(link_client(engine->link), &made->call))) {
+        free_if_unused(made);
+        return api_no_memory();
+    }
+    made->commits = order->commits;
+    made->leases = order->leases;
+    made->transaction = order->transaction;
+    if (order->op == WIRE_TAKE)
+        list_append(order->transaction ? &order->transaction->takes : &engine->takes, &made->take);
+    if ((made->with_program = future))
+        *future = made;
+    return MUSTER_OK;
+}
+
+int future_new(struct engine *engine, muster_future **future)
+{
+    if (!(*future = allocate(engine, 0)))
+        return api_no_memory();
+    (*future)->call.answered = true;
+    (*future)->in_client = (*future)->with_program = true;
+    return MUSTER_OK;
+}
+
+void future_complete(muster_future *future, const struct error *failure)
+{
+    if (failure)
+        set_failure(future, failure->status, failure->text);
+    future->in_client = false;
+    announce(future);
+}
+
+int future_put_back(struct engine *engine, const uint64_t *tokens, size_t count,
+                    muster_future **future)
+{
+    static const struct order order = {WIRE_PUT_BACK, CALL_LOOKS, .arg_count = 1};
+
+    buffer_truncate(&engine->args, 0);
+    pack_array(&engine->args, count);
+    for (size_t i = 0; i < count; i++)
+        pack_uint(&engine->args, tokens[i]);
+    return future_submit(engine, &order, future);
+}
+
+/* The future may be gone afterwards, unless the program holds it. */
+static void withdraw(muster_future *future, int status)
+{
+    future->withdrawn = status;
+    future->transaction = NULL;
+    list_remove(&future->take);
+    if (future->done) {
+        fail_as_withdrawn(future);
+        give_back(future);
+    } else {
+        client_cancel(link_client(future->engine->link), &future->call);
+    }
+}
+
+void futures_withdraw(struct list *takes, int status)
+{
+    struct list doomed; /* callbacks may add to `takes` */
+
+    list_move(&doomed, takes);
+    for (struct list *link; (link = list_shift(&doomed));)
+        withdraw(CONTAINER_OF(link, muster_future, take), status);
+}
+
+void muster_future_then(muster_future *future, muster_future_cb *callback, void *arg)
+{
+    struct runner *runner = &future->engine->runner;
+
+    runner_lock(runner);
+    future->callback = callback;
+    future->arg = arg;
+    if (future->done)
+        announce(future);
+    runner_unlock(runner);
+}
+
+static int wait_for(muster_future *future, int64_t timeout_ms)
+{
+    struct runner *runner = &future->engine->runner;
+
+    if (runner_await(runner, &future->sleepers, &future->done, timeout_ms))
+        return reveal(future);
+    if (timeout_ms != 0 && !runner_may_block(runner))
+        return api_cannot_block();
+    return api_fail(MUSTER_EPENDING, "the call has not completed yet");
+}
+
+int muster_future_wait(muster_future *future, int64_t timeout_ms)
+{
+    struct runner *runner = &future->engine->runner;
+    int status = api_check_timeout(timeout_ms);
+
+    runner_lock(runner);
+    if (!status)
+        status = wait_for(future, timeout_ms);
+    runner_unlock(runner);
+    return status;
+}
+
+void muster_future_cancel(muster_future *future)
+{
+    struct runner *runner = &future->engine->runner;
+
+    runner_lock(runner);
+    if (!future->done)
+        client_cancel(link_client(future->engine->link), &future->call);
+    runner_unlock(runner);
+}
+
+size_t muster_future_size(const muster_future *future)
+{
+    runner_lock(&future->engine->runner);
+    size_t size = future->size;
+    runner_unlock(&future->engine->runner);
+    return size;
+}
+
+muster_counts muster_future_counts(const muster_future *future)
+{
+    runner_lock(&future->engine->runner);
+    muster_counts counts = future->counts;
+    runner_unlock(&future->engine->runner);
+    return counts;
+}
+
+muster_tuple *muster_future_claim(muster_future *future, size_t index)
+{
+    muster_tuple *tuple = NULL;
+
+    runner_lock(&future->engine->runner);
+    if (index < future->tuple_count && reveal(future) == MUSTER_OK) {
+        tuple = future->tuples[index];
+        future->tuples[index] = NULL;
+    }
+    runner_unlock(&future->engine->runner);
+    return tuple;
+}
+
+void muster_future_free(muster_future *future)
+{
+    if (!future)
+        return;
+    struct runner *runner = &future->engine->runner;
+
+    runner_lock(runner);
+    future->callback = NULL;
+    if (!list_empty(&future->take))
+        withdraw(future, MUSTER_ECANCELED);
+    else if (!future->done && future->call.deadline_ms)
+        client_cancel(link_client(future->engine->link), &future->call);
+    future->with_program = false;
+    free_if_unused(future);
+    runner_unlock(runner);
+}
+
+bool await_begin(muster_space *space)
+{
+    runner_lock(&space->engine->runner);
+    if (runner_may_block(&space->engine->runner))
+        return true;
+    runner_unlock(&space->engine->runner);
+    (void)api_cannot_block();
+    return false;
+}
+
+int await_end(struct engine *engine, int status, muster_future **future)
+{
+    if (!status)
+        status = wait_for(*future, MUSTER_FOREVER);
+    runner_unlock(&engine->runner);
+    return status;
+}
+
+int await_size(muster_future *future, int status, size_t *size)
+{
+    if (size)
+        *size = status ? 0 : future->size;
+    muster_future_free(future);
+    return status;
+}

@@ -1,0 +1,76 @@
+/*
+ * A call, as the program sees it.
+ *
+ * A take's result is not the program's until the program has seen it, through a callback or a wait.
+ * Until then the call is not confirmed, and if the future is freed, its transaction rolled back or
+ * its connection closed, the tuples go back to their places.
+ */
+#ifndef API_FUTURE_H
+#define API_FUTURE_H
+
+#include "runtime/api/handle.h"
+
+struct muster_future {
+    struct call call;
+    struct engine *engine;
+    bool in_client, with_program; /* it is freed once it is neither */
+    bool commits;                 /* so a lost lease means a rollback */
+    bool leases;                  /* so its tuples' tokens are shown */
+
+    struct list take;            /* while its result is unseen */
+    struct pending *transaction; /* that its tuples are held for */
+    int withdrawn;               /* if not 0, nobody may see its result, and this is why */
+
+    bool done;
+    int status;
+    char *cause;
+    muster_future_cb *callback;
+    void *arg;
+    struct list sleepers;
+
+    size_t size;
+    muster_counts counts;
+    size_t tuple_count;
+    muster_tuple **tuples, *only;
+    char args[];
+};
+
+/* What to call. Its arguments are in the engine's buffer. */
+struct order {
+    enum wire_op op;
+    enum call_safety safety;
+    size_t arg_count;
+    int64_t timeout_ms;
+    bool commits, leases;
+    struct pending *transaction; /* of a take */
+};
+
+/* These need the lock. `future` may be NULL, and then the result counts as seen. */
+
+int future_submit(struct engine *engine, const struct order *order, muster_future **future);
+
+/* A future with no call, which its maker completes. */
+int future_new(struct engine *engine, muster_future **future);
+void future_complete(muster_future *future, const struct error *failure);
+
+/* Has the node put back the tuples that these tokens hold. */
+int future_put_back(struct engine *engine, const uint64_t *tokens, size_t count,
+                    muster_future **future);
+
+/* Takes back the results of a list of takes, which then fail with `status`. */
+void futures_withdraw(struct list *takes, int status);
+
+/*
+ * Turns an asynchronous call into a blocking one: makes `call`, which fills in `future`, and yields
+ * its final status. The caller frees the future, which it had set to NULL.
+ */
+#define AWAIT(space, future, call)                                                                 \
+    (await_begin(space) ? await_end((space)->engine, (call), &(future)) : MUSTER_EINVAL)
+
+bool await_begin(muster_space *space);
+int await_end(struct engine *engine, int status, muster_future **future);
+
+/* Frees the future of a blocking call, having read its size if asked. Returns `status`. */
+int await_size(muster_future *future, int status, size_t *size);
+
+#endif

@@ -1,0 +1,75 @@
+/* The calls that renew a lease, or end it without finishing it. */
+#include "muster/lease.h"
+
+#include "base/pack.h"
+#include "base/utf8.h"
+#include "runtime/api/future.h"
+#include "runtime/api/status.h"
+#include "runtime/api/tuple.h"
+
+static int call_on_tokens(muster_space *space, enum wire_op op, const char *const *tokens,
+                          size_t count, muster_future **future)
+{
+    struct order order = {op, CALL_LOOKS, .arg_count = 1};
+    struct buffer *args = handle_lock(space);
+
+    pack_array(args, count);
+    int status = tokens_pack(args, tokens, count);
+    return handle_unlock(space, status ? status : future_submit(space->engine, &order, future));
+}
+
+int muster_renew_async(muster_space *space, const char *const *tokens, size_t count,
+                       muster_future **future)
+{
+    return call_on_tokens(space, WIRE_RENEW, tokens, count, future);
+}
+
+int muster_renew(muster_space *space, const char *token)
+{
+    muster_future *future = NULL;
+    int status = AWAIT(space, future, muster_renew_async(space, &token, 1, &future));
+    return await_size(future, status, NULL);
+}
+
+int muster_put_back_async(muster_space *space, const char *const *tokens, size_t count,
+                          muster_future **future)
+{
+    return call_on_tokens(space, WIRE_PUT_BACK, tokens, count, future);
+}
+
+int muster_put_back(muster_space *space, const char *token)
+{
+    muster_future *future = NULL;
+    int status = AWAIT(space, future, muster_put_back_async(space, &token, 1, &future));
+    return await_size(future, status, NULL);
+}
+
+/* A reason is a note, and no cause to refuse a release: what does not fit, or is not text, is cut.
+ */
+static struct slice fit_reason(const char *reason)
+{
+    size_t size = reason ? strnlen(reason, MUSTER_MAX_REASON_BYTES) : 0;
+    return (struct slice){reason, utf8_valid_prefix(reason, size)};
+}
+
+int muster_release_async(muster_space *space, const char *token, int64_t delay_ms,
+                         const char *reason, muster_future **future)
+{
+    static const struct order order = {WIRE_RELEASE, CALL_ONCE, .arg_count = 3};
+    struct buffer *args = handle_lock(space);
+    int status = tokens_pack(args, &token, 1);
+
+    if (!status && delay_ms != MUSTER_BACKOFF)
+        status = api_check_duration("a delay", delay_ms);
+    pack_int(args, delay_ms);
+    pack_str(args, fit_reason(reason));
+    return handle_unlock(space, status ? status : future_submit(space->engine, &order, future));
+}
+
+int muster_release(muster_space *space, const char *token, int64_t delay_ms, const char *reason)
+{
+    muster_future *future = NULL;
+    int status =
+        AWAIT(space, future, muster_release_async(space, token, delay_ms, reason, &future));
+    return await_size(future, status, NULL);
+}

@@ -1,0 +1,29 @@
+#include "runtime/api/status.h"
+
+struct error *api_error(void)
+{
+    static _Thread_local struct error latest;
+    return &latest;
+}
+
+const char *muster_error(void)
+{
+    return api_error()->text;
+}
+
+const char *muster_version(void)
+{
+    return MUSTER_VERSION;
+}
+
+int api_check_duration(const char *what, int64_t ms)
+{
+    if (ms >= 0 && ms <= MUSTER_MAX_DURATION_MS)
+        return MUSTER_OK;
+    return api_fail(MUSTER_EINVAL, "%s runs from 0 to 100 years, not %lld ms", what, (long long)ms);
+}
+
+int api_check_timeout(int64_t timeout_ms)
+{
+    return timeout_ms == MUSTER_FOREVER ? MUSTER_OK : api_check_duration("a timeout", timeout_ms);
+}

@@ -1,0 +1,159 @@
+#include "runtime/io/host.h"
+
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "runtime/io/store.h"
+#include "runtime/io/ticker.h"
+
+enum {
+    DEFAULT_CONNECTIONS = 10000,
+    OWN_DESCRIPTORS = 64, /* left for the store, the listeners and refusing one more */
+};
+
+struct host {
+    struct ticker ticker;
+    struct node *node;
+    struct store *store; /* NULL in memory */
+    int64_t started_ms;
+    muster_failure_cb *on_failure;
+    void *arg;
+};
+
+static size_t default_memory(void)
+{
+    uint64_t total = uv_get_total_memory(), allowed = uv_get_constrained_memory();
+    return (size_t)MIN((allowed && allowed < total ? allowed : total) / 2, SIZE_MAX / 2);
+}
+
+static size_t possible_connections(size_t wanted)
+{
+    struct rlimit files;
+
+    if (getrlimit(RLIMIT_NOFILE, &files))
+        return wanted;
+    return (size_t)MIN(wanted, files.rlim_cur - MIN(OWN_DESCRIPTORS, files.rlim_cur / 2));
+}
+
+static void tell_time(struct host *host)
+{
+    uv_timeval64_t wall;
+
+    uv_gettimeofday(&wall);
+    node_set_time(host->node, (struct instant){steady_ms() - host->started_ms,
+                                               wall.tv_sec * 1000 + wall.tv_usec / 1000});
+}
+
+void host_turn(struct host *host)
+{
+    tell_time(host);
+    node_turn(host->node);
+    if (host->store)
+        store_flush(host->store);
+    for (struct port *port; (port = node_next_changed(host->node));)
+        port->on_change(port);
+    ticker_sleep(&host->ticker, node_idle_ms(host->node));
+
+    const struct error *failure = node_failure(host->node);
+    muster_failure_cb *on_failure = host->on_failure;
+    if (failure && on_failure) {
+        host->on_failure = NULL;
+        on_failure(failure->status, failure->text, host->arg);
+    }
+}
+
+static void on_turn(struct ticker *ticker)
+{
+    host_turn(CONTAINER_OF(ticker, struct host, ticker));
+}
+
+static void on_progress(void *host)
+{
+    ticker_hurry(&((struct host *)host)->ticker);
+}
+
+static int replay(void *host, struct slice record, struct error *error)
+{
+    return node_replay(((struct host *)host)->node, record, error);
+}
+
+static int start_node(struct host *host, uv_loop_t *loop, const muster_node_options *options,
+                      struct error *error)
+{
+    struct node_options own = {
+        .max_memory = options->max_memory ? options->max_memory : default_memory(),
+        .max_connections = possible_connections(options->max_connections ? options->max_connections
+                                                                         : DEFAULT_CONNECTIONS),
+    };
+    struct store_options store = {options->folder, replay, on_progress, host};
+    int failed = uv_random(NULL, NULL, &own.seed, sizeof own.seed, 0, NULL);
+
+    if (failed)
+        return error_set(error, MUSTER_EIO, "no random numbers: %s", uv_strerror(failed));
+    if (!(host->node = node_new(&own)))
+        return error_no_memory(error);
+    int status = options->folder ? store_open(&host->store, loop, &store, error) : MUSTER_OK;
+    if (status)
+        node_free(host->node);
+    else
+        node_start(host->node, host->store ? store_log(host->store) : NULL);
+    return status;
+}
+
+int host_open(struct host **host, uv_loop_t *loop, const muster_node_options *options,
+              struct error *error)
+{
+    struct host *made = calloc(1, sizeof *made);
+    int status = made ? start_node(made, loop, options, error) : error_no_memory(error);
+
+    if (status) {
+        free(made);
+        return status;
+    }
+    made->started_ms = steady_ms();
+    made->on_failure = options->on_failure;
+    made->arg = options->arg;
+    ticker_start(&made->ticker, loop, on_turn);
+    *host = made;
+    return MUSTER_OK;
+}
+
+static void on_closed(struct ticker *ticker)
+{
+    struct host *host = CONTAINER_OF(ticker, struct host, ticker);
+
+    node_free(host->node);
+    free(host);
+}
+
+void host_close(struct host *host)
+{
+    if (host->store)
+        store_close(host->store);
+    ticker_close(&host->ticker, on_closed);
+}
+
+bool host_connect(struct host *host, struct port *port)
+{
+    ticker_hurry(&host->ticker);
+    return (port->connection = connection_open(host->node, port));
+}
+
+void host_disconnect(struct host *host, struct port *port)
+{
+    tell_time(host);
+    connection_close(port->connection);
+    port->connection = NULL;
+    ticker_hurry(&host->ticker);
+}
+
+void host_feed(struct host *host, struct port *port, struct slice bytes)
+{
+    tell_time(host);
+    connection_receive(port->connection, bytes);
+}
+
+const struct error *host_failure(const struct host *host)
+{
+    return node_failure(host->node);
+}

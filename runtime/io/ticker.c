@@ -1,0 +1,64 @@
+#include "runtime/io/ticker.h"
+
+static void on_check(uv_check_t *check)
+{
+    struct ticker *ticker = check->data;
+
+    uv_idle_stop(&ticker->idle);
+    ticker->on_turn(ticker);
+}
+
+static void on_idle(uv_idle_t *idle)
+{
+    (void)idle;
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    ticker_hurry(timer->data);
+}
+
+void ticker_start(struct ticker *ticker, uv_loop_t *loop, void (*on_turn)(struct ticker *ticker))
+{
+    uv_check_init(loop, &ticker->check);
+    uv_idle_init(loop, &ticker->idle);
+    uv_timer_init(loop, &ticker->timer);
+    ticker->check.data = ticker->idle.data = ticker->timer.data = ticker;
+    ticker->on_turn = on_turn;
+    ticker->on_closed = NULL;
+    ticker->open_handles = 3;
+    uv_check_start(&ticker->check, on_check);
+    ticker_hurry(ticker);
+}
+
+void ticker_hurry(struct ticker *ticker)
+{
+    if (!ticker->on_closed)
+        uv_idle_start(&ticker->idle, on_idle);
+}
+
+void ticker_sleep(struct ticker *ticker, int64_t longest_ms)
+{
+    if (longest_ms <= 0)
+        ticker_hurry(ticker);
+    else if (longest_ms == NEVER)
+        uv_timer_stop(&ticker->timer);
+    else if (!ticker->on_closed)
+        uv_timer_start(&ticker->timer, on_timer, (uint64_t)longest_ms, 0);
+}
+
+static void on_handle_closed(uv_handle_t *handle)
+{
+    struct ticker *ticker = handle->data;
+
+    if (--ticker->open_handles == 0)
+        ticker->on_closed(ticker);
+}
+
+void ticker_close(struct ticker *ticker, void (*on_closed)(struct ticker *ticker))
+{
+    ticker->on_closed = on_closed;
+    uv_close((uv_handle_t *)&ticker->check, on_handle_closed);
+    uv_close((uv_handle_t *)&ticker->idle, on_handle_closed);
+    uv_close((uv_handle_t *)&ticker->timer, on_handle_closed);
+}

@@ -1,0 +1,43 @@
+/* How a client's bytes reach a node: over sockets, or straight to one in this process. */
+#ifndef IO_TRANSPORT_H
+#define IO_TRANSPORT_H
+
+#include <uv.h>
+
+#include "base/common.h"
+#include "base/error.h"
+
+struct transport_events {
+    void (*on_open)(void *owner);
+    void (*on_bytes)(void *owner, struct slice bytes);
+    void (*on_room)(void *owner);
+    /* The owner hangs up. MUSTER_EUNREACHABLE means that dialling again is worth a try. */
+    void (*on_end)(void *owner, const struct error *cause);
+};
+
+struct transport {
+    /* Makes one attempt, each at the next address. on_open or on_end follows, perhaps at once. */
+    void (*dial)(struct transport *transport);
+    /* How many bytes it took. If not all, on_room or on_end follows, but never from within. */
+    size_t (*send)(struct transport *transport, struct slice bytes);
+    /* After a run of sends. */
+    void (*flush)(struct transport *transport);
+    /* Ends the connection or the attempt, if there is one. No event follows. */
+    void (*hang_up)(struct transport *transport);
+    /* After hanging up. */
+    void (*free)(struct transport *transport);
+
+    const char *name; /* of the address last dialled */
+    const struct transport_events *events;
+    void *owner;
+};
+
+/* `urls` has commas between addresses. NULL means the default one. */
+int transport_open_sockets(struct transport **transport, uv_loop_t *loop, const char *urls,
+                           struct error *error);
+
+/* Starts a node of its own, which keeps everything in memory if `folder` is NULL. */
+int transport_open_embedded(struct transport **transport, uv_loop_t *loop, const char *folder,
+                            struct error *error);
+
+#endif

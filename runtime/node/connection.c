@@ -1,0 +1,225 @@
+/*
+ * A client's connection. Its requests start strictly in order: when one cannot run yet, because it
+ * yielded or the disk or the client is behind, it stays in the input and those after it wait too.
+ */
+#include "runtime/node/reply.h"
+#include "runtime/node/wait.h"
+#include "space/lease.h"
+
+enum {
+    PAUSED_INPUT = 256 << 10 /* a paused connection is read this far, so that its end is noticed */
+};
+
+static void join(struct list *list, struct list *link)
+{
+    if (list_empty(link))
+        list_append(list, link);
+}
+
+void connection_changed(struct connection *connection)
+{
+    join(&connection->node->changed, &connection->changed);
+}
+
+/* For frames that need not wait for the log, when there are no others that do. */
+static void release_all(struct connection *connection)
+{
+    struct outbox *outbox = &connection->outbox;
+
+    if (outbox->bytes.failed)
+        outbox_withdraw(outbox);
+    outbox->released = outbox->bytes.size;
+    connection_changed(connection);
+}
+
+void connection_end(struct connection *connection, const struct error *cause)
+{
+    if (connection->ended)
+        return;
+    connection->ended = true;
+    outbox_withdraw(&connection->outbox);
+    if (cause)
+        pack_refusal(&connection->outbox.bytes, 0, cause);
+    release_all(connection);
+}
+
+/* Ends a connection whose buffer has just grown, if it could not, or if it took too much. */
+static void check_buffer(struct connection *connection, const struct buffer *buffer)
+{
+    struct error error;
+
+    if (buffer->failed)
+        (void)error_no_memory(&error);
+    else if (buffer->size > CONNECTION_MAX)
+        error_format(&error, MUSTER_ELIMIT,
+                     "the client has left more than %d MiB of replies unread",
+                     CONNECTION_MAX >> 20);
+    else if (connection->node->buffers.used > NODE_MAX_BUFFERS && buffer->size > 64 << 10)
+        error_format(&error, MUSTER_ELIMIT, "the node has reached its limit of %d MiB of buffers",
+                     NODE_MAX_BUFFERS >> 20);
+    else
+        return;
+    connection_end(connection, &error);
+}
+
+void connection_wrote(struct connection *connection)
+{
+    if (connection->ended)
+        outbox_withdraw(&connection->outbox);
+    else
+        check_buffer(connection, &connection->outbox.bytes);
+    join(&connection->node->gated, &connection->gated);
+}
+
+static void greet(struct connection *connection)
+{
+    const struct node *node = connection->node;
+    struct error error;
+
+    if (node->connection_count > node->options.max_connections) {
+        error_format(&error, MUSTER_ELIMIT, "the node has reached its limit of %zu connections",
+                     node->options.max_connections);
+        connection_end(connection, &error);
+        return;
+    }
+    pack_greeting(&connection->outbox.bytes);
+    check_buffer(connection, &connection->outbox.bytes);
+    release_all(connection);
+}
+
+struct connection *connection_open(struct node *node, void *owner)
+{
+    struct connection *connection = memory_alloc(&node->buffers, sizeof *connection);
+    if (!connection)
+        return NULL;
+    *connection = (struct connection){
+        .node = node,
+        .owner = owner,
+        .input.memory = &node->buffers,
+        .outbox.bytes.memory = &node->buffers,
+        .waits.memory = &node->memory,
+    };
+    for (size_t i = 0; i < CONNECTION_INTERESTS; i++)
+        connection->interests[i].memory = &node->buffers;
+    list_init(&connection->stalled);
+    list_init(&connection->gated);
+    list_init(&connection->changed);
+    list_init(&connection->ties);
+    list_append(&node->connections, &connection->link);
+    node->connection_count++;
+    greet(connection);
+    return connection;
+}
+
+void connection_close(struct connection *connection)
+{
+    struct node *node = connection->node;
+
+    waits_drop(connection);
+    if (connection->pinned)
+        query_release(connection->pinned);
+    if (connection->session)
+        session_detach(&node->sessions, connection->session, node->spaces.now.steady_ms);
+    lease_put_back_all(&connection->ties);
+    node_settle(node);
+
+    list_remove(&connection->link);
+    list_remove(&connection->stalled);
+    list_remove(&connection->gated);
+    list_remove(&connection->changed);
+    node->connection_count--;
+    node->busy = true; /* the rollback may have answered others */
+    for (size_t i = 0; i < CONNECTION_INTERESTS; i++)
+        buffer_free(&connection->interests[i]);
+    buffer_free(&connection->input);
+    buffer_free(&connection->outbox.bytes);
+    memory_free(&node->buffers, connection);
+}
+
+static bool is_congested(const struct connection *connection)
+{
+    return connection->outbox.bytes.size >= CONNECTION_PAUSE;
+}
+
+/* Runs requests from the front of `input`, and returns how many bytes they took. */
+static size_t run(struct connection *connection, struct slice input)
+{
+    struct node *node = connection->node;
+    struct slice rest = input, frame;
+    struct error error;
+
+    node->spaces.budget = NODE_SLICE;
+    connection->paused = false;
+    while (!connection->ended && !connection->paused && !node_failure(node)) {
+        if ((connection->paused = is_congested(connection)))
+            break;
+        int status = frame_next(rest, &frame, &error);
+        if (status == MUSTER_EPENDING)
+            break;
+        if (status) {
+            connection_end(connection, &error);
+        } else if (request_run(connection, frame)) {
+            rest.data += WIRE_HEADER_BYTES + frame.size;
+            rest.size -= WIRE_HEADER_BYTES + frame.size;
+        } else {
+            connection->paused = true;
+            join(&node->stalled, &connection->stalled);
+            node->busy |= node->spaces.budget <= 0;
+        }
+    }
+    return input.size - rest.size;
+}
+
+void connection_resume(struct connection *connection)
+{
+    buffer_consume(&connection->input, run(connection, buffer_slice(&connection->input)));
+    if (!connection->paused)
+        connection_changed(connection);
+}
+
+void connection_receive(struct connection *connection, struct slice bytes)
+{
+    bool direct = connection->input.size == 0; /* as is usual, which saves a copy */
+    size_t used = direct ? run(connection, bytes) : 0;
+
+    if (connection->ended)
+        return;
+    buffer_append(&connection->input, bytes.data + used, bytes.size - used);
+    check_buffer(connection, &connection->input);
+    if (!direct && !connection->paused)
+        connection_resume(connection);
+    if (!connection_wants_input(connection))
+        connection_changed(connection);
+}
+
+bool connection_wants_input(const struct connection *connection)
+{
+    return !connection->paused || connection->input.size < PAUSED_INPUT;
+}
+
+struct slice connection_output(const struct connection *connection)
+{
+    return (struct slice){connection->outbox.bytes.data, connection->outbox.released};
+}
+
+void connection_sent(struct connection *connection, size_t size)
+{
+    struct node *node = connection->node;
+
+    outbox_sent(&connection->outbox, size);
+    if (connection->ended || is_congested(connection))
+        return;
+    if (connection->lossy_watches > 0) {
+        waits_report_gaps(connection);
+        node->busy = true;
+    }
+    if (connection->paused && list_empty(&connection->stalled)) {
+        list_append(&node->stalled, &connection->stalled);
+        node->busy = true;
+    }
+}
+
+bool connection_ended(const struct connection *connection)
+{
+    return connection->ended;
+}

@@ -1,0 +1,108 @@
+#include "runtime/node/journal.h"
+
+#include "runtime/node/record.h"
+
+enum {
+    MAX_BACKLOG = 16 << 20, /* bytes on their way to the disk, past which changes wait */
+    LEAST_SPARE = 1 << 20,
+    UPKEEP_SPARE = 128 << 10,
+};
+
+static uint64_t spare_for(const struct node *node, enum purpose purpose)
+{
+    const struct spaces *spaces = &node->spaces;
+    uint64_t to_drain = LEAST_SPARE + (uint64_t)spaces_population(spaces) * RECORD_TUPLE_BYTES +
+                        3 * (uint64_t)spaces->name_bytes;
+
+    switch (purpose) {
+    case PURPOSE_GROW:
+        return to_drain;
+    case PURPOSE_FINISH:
+        return to_drain / 2;
+    case PURPOSE_DRAIN:
+        return UPKEEP_SPARE;
+    default:
+        return 0;
+    }
+}
+
+int journal_reserve(struct node *node, enum purpose purpose, size_t bytes, struct error *error)
+{
+    if (!node->log)
+        return MUSTER_OK;
+    if (log_backlog(node->log) > MAX_BACKLOG)
+        return MUSTER_EPENDING;
+    int status = log_reserve(node->log, bytes + RECORD_TUPLE_BYTES, spare_for(node, purpose));
+    if (status != MUSTER_EFULL)
+        return status;
+    return error_set(error, MUSTER_EFULL, "the node's disk is full, so nothing was changed; %s",
+                     purpose < PURPOSE_DRAIN ? "free some space, or take some tuples"
+                                             : "free some space");
+}
+
+size_t journal_bytes(const struct entry *entry)
+{
+    return RECORD_TUPLE_BYTES + 2 * entry->space->name.size;
+}
+
+size_t journal_step_bytes(const struct transaction *step)
+{
+    return step->bytes + (step->finished + step->written) * RECORD_TUPLE_BYTES;
+}
+
+/* The record, ready for one more effect. */
+static struct buffer *next_effect(struct node *node)
+{
+    if (node->record_effects++ == 0)
+        record_begin(&node->record);
+    return &node->record;
+}
+
+void journal_effect(void *node, enum effect effect, const struct entry *entry)
+{
+    if (effect == EFFECT_ADDED)
+        record_added(next_effect(node), entry);
+    else if (effect == EFFECT_CHANGED)
+        record_changed(next_effect(node), entry);
+    else
+        record_removed(next_effect(node), entry);
+}
+
+void journal_opened(struct node *node, struct session *session)
+{
+    if ((session->logged = node->log))
+        record_opened(next_effect(node), session);
+}
+
+void journal_closed(struct node *node, const struct session *session)
+{
+    if (session->logged)
+        record_closed(next_effect(node), session);
+}
+
+void journal_answered(struct node *node, struct session *session, const struct answer *answer)
+{
+    if ((session->logged = node->log))
+        record_answered(next_effect(node), session, answer, false);
+}
+
+void journal_confirmed(struct node *node, const struct session *session, uint64_t first,
+                       uint64_t last)
+{
+    if (session->logged)
+        record_confirmed(next_effect(node), session, first, last);
+}
+
+void journal_commit(struct node *node)
+{
+    if (node->record_effects == 0)
+        return;
+    record_end(&node->record, node->record_effects);
+    node->record_effects = 0;
+    /* Memory is now ahead of the log for good, so nothing more may be logged or answered. */
+    if (node->record.failed)
+        error_format(&node->failure, MUSTER_ENOMEM, "out of memory for a record of the log");
+    if (!node->failure.status)
+        log_append(node->log, buffer_slice(&node->record));
+    buffer_consume(&node->record, node->record.size);
+}

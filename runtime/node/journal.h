@@ -1,0 +1,34 @@
+/* Gathers a step's effects into one record of the log. Without a log, all of this does nothing. */
+#ifndef NODE_JOURNAL_H
+#define NODE_JOURNAL_H
+
+#include "runtime/node/state.h"
+
+/* What a step is for decides how much of the disk's spare it must leave. */
+enum purpose {
+    PURPOSE_GROW,   /* a write: leaves enough to drain every tuple */
+    PURPOSE_FINISH, /* results that replace their jobs: leaves half of that */
+    PURPOSE_DRAIN,  /* a take or a release: leaves enough for timers */
+    PURPOSE_UPKEEP, /* timers */
+};
+
+/* Makes sure of disk space before a step. MUSTER_EPENDING means ask again next turn. */
+int journal_reserve(struct node *node, enum purpose purpose, size_t bytes, struct error *error);
+
+/* Generous sizes: of what a request logs about a stored entry, and of a prepared step. */
+size_t journal_bytes(const struct entry *entry);
+size_t journal_step_bytes(const struct transaction *step);
+
+/* The spaces' on_effect hook. */
+void journal_effect(void *node, enum effect effect, const struct entry *entry);
+
+void journal_opened(struct node *node, struct session *session);
+void journal_closed(struct node *node, const struct session *session);
+void journal_answered(struct node *node, struct session *session, const struct answer *answer);
+void journal_confirmed(struct node *node, const struct session *session, uint64_t first,
+                       uint64_t last);
+
+/* Ends the record, if there is one. */
+void journal_commit(struct node *node);
+
+#endif

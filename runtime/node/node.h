@@ -1,0 +1,65 @@
+/*
+ * A node, as its driver sees it: bytes and the time go in, and bytes and a deadline come out.
+ *
+ * The driver feeds connections what arrives, calls node_turn when it has fed them all or the log
+ * has moved, and then serves the connections that node_next_changed names.
+ */
+#ifndef NODE_NODE_H
+#define NODE_NODE_H
+
+#include "runtime/log/log.h"
+#include "space/space.h"
+
+struct node;
+struct connection;
+
+struct node_options {
+    uint64_t seed; /* different at every start: it makes client ids and lease tokens */
+    size_t max_memory;
+    size_t max_connections;
+};
+
+/* NULL if memory ran out. */
+struct node *node_new(const struct node_options *options);
+
+/* Close its connections first. */
+void node_free(struct node *node);
+
+/* Recovery: a log_replay_fn whose argument is the node. */
+int node_replay(void *node, struct slice record, struct error *error);
+
+/*
+ * Ends recovery. Without a log nothing is durable. The steady clock starts from 0 here, which is
+ * how every recovered lease runs its full term anew.
+ */
+void node_start(struct node *node, struct log *log);
+
+void node_set_time(struct node *node, struct instant now);
+
+/* Runs timers and whatever had to wait, and releases the replies that have become durable. */
+void node_turn(struct node *node);
+
+/* How soon the next turn is due if nothing else happens, or NEVER. */
+int64_t node_idle_ms(const struct node *node);
+
+/* NULL, or why the node has stopped. It then answers nobody. */
+const struct error *node_failure(const struct node *node);
+
+/* The owner of a connection that has output, has ended, or may want input again; or NULL. */
+void *node_next_changed(struct node *node);
+
+/* NULL if memory ran out. One past the limit has only a refusal to send. */
+struct connection *connection_open(struct node *node, void *owner);
+void connection_close(struct connection *connection);
+
+void connection_receive(struct connection *connection, struct slice bytes);
+bool connection_wants_input(const struct connection *connection);
+
+/* What may be sent now, and how much of it then was. */
+struct slice connection_output(const struct connection *connection);
+void connection_sent(struct connection *connection, size_t size);
+
+/* If so, the driver sends what output it can without waiting, and closes the connection. */
+bool connection_ended(const struct connection *connection);
+
+#endif

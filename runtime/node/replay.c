@@ -1,0 +1,247 @@
+/*
+ * Applies records to a node that is recovering.
+ *
+ * A snapshot is taken while the node runs, so it may already show an effect or things that came
+ * after it. An effect about something that is gone is therefore passed over: what removed it comes
+ * later in the log.
+ */
+#include "base/reader.h"
+#include "runtime/node/record.h"
+#include "runtime/node/state.h"
+
+static int malformed(struct error *error)
+{
+    return error_set(error, MUSTER_EDAMAGED,
+                     "a record holds an effect that this version of Muster cannot read");
+}
+
+static struct standing read_standing(struct reader *effect)
+{
+    struct reader items = read_array(effect);
+    uint64_t state = read_uint(&items);
+    struct standing standing = {(enum entry_state)state, .attempts = (uint32_t)read_uint(&items)};
+
+    if (state == ENTRY_HELD) {
+        standing.token = read_uint(&items);
+        standing.terms.term_ms = read_int(&items);
+        standing.terms.tries = (uint32_t)read_uint(&items);
+        standing.terms.backoff_ms = read_int(&items);
+    } else if (state == ENTRY_DELAYED) {
+        standing.ready_ms = read_int(&items);
+    } else if (state == ENTRY_DEAD) {
+        standing.reason = read_str(&items);
+    }
+    effect->bad |= items.bad || state >= ENTRY_STATES || standing_is_tied(&standing);
+    return standing;
+}
+
+/* Reads which entry an effect is about. On success the caller releases the space. */
+static int read_identity(struct node *node, struct reader *effect, struct space **space,
+                         uint64_t *id, struct error *error)
+{
+    struct slice name = read_str(effect);
+
+    *id = read_uint(effect);
+    if (effect->bad || *id == 0 || *id > RANK_ID_MASK)
+        return malformed(error);
+    int status = space_open(&node->spaces, name, space, error);
+    return status == MUSTER_EINVAL ? malformed(error) : status;
+}
+
+static int read_content(struct reader *effect, struct draft *draft, struct error *error)
+{
+    draft->tuple = read_raw(effect);
+    uint64_t priority = read_uint(effect);
+    draft->priority = (int)priority;
+    draft->expires_ms = read_int(effect);
+    draft->key = read_str(effect);
+    draft->standing = read_standing(effect);
+    if (effect->bad || priority > MUSTER_MAX_PRIORITY)
+        return malformed(error);
+    int status = tuple_check(draft->tuple, error);
+    return status == MUSTER_EINVAL ? malformed(error) : status;
+}
+
+static int replay_added(struct node *node, struct reader *effect, struct error *error)
+{
+    struct space *space;
+    struct draft draft;
+    int status = read_identity(node, effect, &space, &draft.id, error);
+
+    if (status)
+        return status;
+    if (!(status = read_content(effect, &draft, error)) && !space_add(space, &draft))
+        status = error_no_memory(error);
+    space_release(space);
+    return status;
+}
+
+/* `*entry` is NULL if it is gone. */
+static int find_entry(struct node *node, struct reader *effect, struct entry **entry,
+                      struct error *error)
+{
+    struct space *space;
+    uint64_t id;
+    int status = read_identity(node, effect, &space, &id, error);
+
+    if (status)
+        return status;
+    *entry = sorted_get(&space->entries, id);
+    space_release(space);
+    return MUSTER_OK;
+}
+
+static int replay_changed(struct node *node, struct reader *effect, struct error *error)
+{
+    struct entry *entry;
+    int status = find_entry(node, effect, &entry, error);
+    struct standing standing = read_standing(effect);
+
+    if (status || effect->bad || !entry)
+        return status;
+    return space_change(entry, &standing) ? MUSTER_OK : error_no_memory(error);
+}
+
+static int replay_removed(struct node *node, struct reader *effect, struct error *error)
+{
+    struct entry *entry;
+    int status = find_entry(node, effect, &entry, error);
+
+    if (!status && entry)
+        space_remove(entry, MUSTER_EVENT_TAKE);
+    return status;
+}
+
+/* NULL if memory ran out. */
+static struct session *need_session(struct node *node, uint64_t id)
+{
+    struct session *session = sorted_get(&node->sessions.by_id, id);
+
+    if (!session && (session = session_new(&node->sessions, id)))
+        session->logged = true;
+    return session;
+}
+
+static int replay_opened(struct node *node, struct reader *effect, struct error *error)
+{
+    return need_session(node, read_uint(effect)) ? MUSTER_OK : error_no_memory(error);
+}
+
+static int replay_closed(struct node *node, struct reader *effect, struct error *error)
+{
+    struct session *session = sorted_get(&node->sessions.by_id, read_uint(effect));
+
+    (void)error;
+    if (session)
+        session_free(&node->sessions, session);
+    return MUSTER_OK;
+}
+
+static int replay_confirmed(struct node *node, struct reader *effect, struct error *error)
+{
+    struct session *session = sorted_get(&node->sessions.by_id, read_uint(effect));
+    uint64_t first = read_uint(effect), last = read_uint(effect);
+
+    (void)error;
+    if (session)
+        session_forget(&node->sessions, session, first, last);
+    return MUSTER_OK;
+}
+
+/* A reference to an answer's tuple: a copy of its own if the item is whole, and NULL if it is gone.
+ */
+static int read_item_entry(struct node *node, struct reader *item, struct entry **entry,
+                           struct error *error)
+{
+    struct space *space;
+    struct draft draft;
+    int status = read_identity(node, item, &space, &draft.id, error);
+
+    if (status)
+        return status;
+    if (item->left == 0) {
+        if ((*entry = sorted_get(&space->entries, draft.id)))
+            entry_retain(*entry);
+    } else if (!(status = read_content(item, &draft, error))) {
+        if ((*entry = entry_new(space, &draft)))
+            entry_set_standing(*entry, &draft.standing);
+        else
+            status = error_no_memory(error);
+    }
+    space_release(space);
+    return status;
+}
+
+static int read_items(struct node *node, struct reader *items, struct answer *answer,
+                      struct error *error)
+{
+    while (items->left > 0) {
+        struct reader fields = read_array(items);
+        struct item item = {.attempts = (uint32_t)read_uint(&fields)};
+        item.token = read_uint(&fields);
+        int status = read_item_entry(node, &fields, &item.entry, error);
+        if (status)
+            return status;
+        if (item.entry) {
+            answer_add(answer, item);
+            entry_release(item.entry);
+        }
+    }
+    return MUSTER_OK;
+}
+
+/*
+ * A snapshot lists answers after tuples. So if a tuple was gone before the snapshot reached it, the
+ * answer that took it is either in the snapshot, whole, or confirmed further on in the log.
+ */
+static int replay_answered(struct node *node, struct reader *effect, struct error *error)
+{
+    struct session *session = need_session(node, read_uint(effect));
+    uint64_t number = read_uint(effect), value = read_uint(effect);
+    bool removed = read_bool(effect);
+    struct reader items = read_array(effect);
+
+    if (session && sorted_get(&session->answers, number))
+        return MUSTER_OK;
+    struct answer *answer = session ? answer_new(&node->sessions, session, number, items.left) : 0;
+    if (!answer)
+        return error_no_memory(error);
+    answer->value = value;
+    answer->removed = removed;
+    return read_items(node, &items, answer, error);
+}
+
+static int replay_next_id(struct node *node, struct reader *effect, struct error *error)
+{
+    uint64_t id = read_uint(effect);
+
+    if (id > RANK_ID_MASK)
+        return malformed(error);
+    node->spaces.next_id = MAX(node->spaces.next_id, id);
+    return MUSTER_OK;
+}
+
+static int (*const replayers[RECORD_EFFECTS])(struct node *, struct reader *, struct error *) = {
+    [RECORD_ADDED] = replay_added,         [RECORD_CHANGED] = replay_changed,
+    [RECORD_REMOVED] = replay_removed,     [RECORD_OPENED] = replay_opened,
+    [RECORD_CLOSED] = replay_closed,       [RECORD_ANSWERED] = replay_answered,
+    [RECORD_CONFIRMED] = replay_confirmed, [RECORD_NEXT_ID] = replay_next_id,
+};
+
+int node_replay(void *node, struct slice record, struct error *error)
+{
+    if (!value_scan(record))
+        return malformed(error);
+    struct reader effects = reader_open(record.data);
+
+    while (effects.left > 0) {
+        struct reader effect = read_array(&effects);
+        uint64_t kind = read_uint(&effect);
+        if (effect.bad || kind >= RECORD_EFFECTS)
+            return malformed(error);
+        int status = replayers[kind](node, &effect, error);
+        if (status || effect.bad)
+            return status ? status : malformed(error);
+    }
+    return effects.bad ? malformed(error) : MUSTER_OK;
+}

@@ -1,0 +1,137 @@
+#include "runtime/node/reply.h"
+
+#include "base/pack.h"
+#include "runtime/node/wire.h"
+
+static void finish(struct connection *connection, size_t start)
+{
+    frame_end(&connection->outbox.bytes, start);
+    connection_wrote(connection);
+}
+
+/* An answer's frame, up to its first item. */
+static size_t begin_answer(struct buffer *out, uint64_t number, uint64_t value, size_t items)
+{
+    size_t start = frame_begin(out, WIRE_ANSWER, number, items ? 2 : 1);
+    pack_uint(out, value);
+    if (items)
+        pack_array(out, items);
+    return start;
+}
+
+static void pack_item(struct buffer *out, const struct item *item)
+{
+    const struct entry *entry = item->entry;
+    bool dead = entry->state == ENTRY_DEAD;
+
+    pack_array(out, dead ? 6 : item->token || item->attempts ? 5 : 3);
+    pack_raw(out, entry_bytes(entry));
+    pack_uint(out, entry->priority);
+    pack_uint(out, entry_rank(entry) - rank_start(entry->state));
+    if (dead || item->token || item->attempts) {
+        pack_uint(out, item->attempts);
+        pack_uint(out, item->token);
+    }
+    if (dead)
+        pack_str(out, entry->detail->standing.reason);
+}
+
+struct item item_of_entry(struct entry *entry)
+{
+    const struct detail *detail = entry->detail;
+    return (struct item){entry, detail ? detail->standing.attempts : 0,
+                         detail ? detail->standing.token : 0};
+}
+
+void reply_value(struct connection *connection, uint64_t number, uint64_t value)
+{
+    finish(connection, begin_answer(&connection->outbox.bytes, number, value, 0));
+}
+
+void reply_counts(struct connection *connection, uint64_t number, const size_t counts[ENTRY_STATES])
+{
+    struct buffer *out = &connection->outbox.bytes;
+    size_t start = frame_begin(out, WIRE_ANSWER, number, 1);
+
+    pack_array(out, ENTRY_STATES);
+    for (size_t state = 0; state < ENTRY_STATES; state++)
+        pack_uint(out, counts[state]);
+    finish(connection, start);
+}
+
+void reply_answer(struct connection *connection, const struct answer *answer)
+{
+    struct buffer *out = &connection->outbox.bytes;
+    size_t start = begin_answer(out, answer->number, answer->value, answer->count);
+
+    for (size_t i = 0; i < answer->count; i++)
+        pack_item(out, &answer->items[i]);
+    finish(connection, start);
+}
+
+void reply_entries(struct connection *connection, uint64_t number, uint64_t value,
+                   struct entry *const *entries, size_t count)
+{
+    struct buffer *out = &connection->outbox.bytes;
+    size_t start = begin_answer(out, number, value, count);
+
+    for (size_t i = 0; i < count; i++) {
+        struct item item = item_of_entry(entries[i]);
+        pack_item(out, &item);
+    }
+    finish(connection, start);
+}
+
+void reply_tuple(struct connection *connection, uint64_t number, struct slice tuple)
+{
+    struct buffer *out = &connection->outbox.bytes;
+    size_t start = begin_answer(out, number, 0, 1);
+
+    pack_array(out, 1);
+    pack_raw(out, tuple);
+    finish(connection, start);
+}
+
+void reply_refusal(struct connection *connection, uint64_t number, const struct error *error)
+{
+    pack_refusal(&connection->outbox.bytes, number, error);
+    connection_wrote(connection);
+}
+
+void reply_event(struct connection *connection, uint64_t number, muster_event_kind kind,
+                 const struct entry *entry)
+{
+    struct buffer *out = &connection->outbox.bytes;
+    size_t start = frame_begin(out, WIRE_EVENT, number, 2);
+
+    pack_uint(out, kind);
+    pack_array(out, 2);
+    pack_raw(out, entry_bytes(entry));
+    pack_uint(out, entry->priority);
+    finish(connection, start);
+}
+
+void reply_gap(struct connection *connection, uint64_t number, uint64_t missed)
+{
+    struct buffer *out = &connection->outbox.bytes;
+    size_t start = frame_begin(out, WIRE_EVENT, number, 2);
+
+    pack_uint(out, MUSTER_EVENT_GAP);
+    pack_uint(out, missed);
+    finish(connection, start);
+}
+
+void pack_greeting(struct buffer *out)
+{
+    size_t start = frame_begin(out, WIRE_GREETING, 0, 1);
+    pack_uint(out, WIRE_VERSION);
+    frame_end(out, start);
+}
+
+void pack_refusal(struct buffer *out, uint64_t number, const struct error *error)
+{
+    size_t start = frame_begin(out, WIRE_REFUSAL, number, 2);
+    pack_int(out, error->status);
+    pack_str(out, slice_of(error->text));
+    frame_end(out, start);
+}

@@ -1,0 +1,177 @@
+#include "runtime/node/request.h"
+
+#include "runtime/node/journal.h"
+#include "runtime/node/reply.h"
+#include "space/lease.h"
+
+static const struct operation {
+    const char *name;
+    int (*serve)(struct request *request);
+    bool control;    /* it is about the connection or about another request */
+    bool remembered; /* it must take effect once */
+    bool timely;     /* it must not see a delay or a lifetime that is over */
+} operations[WIRE_OPS] = {
+    [WIRE_HELLO] = {"hello", serve_hello, .control = true},
+    [WIRE_BYE] = {"bye", serve_bye, .control = true},
+    [WIRE_CONFIRM] = {"confirm", serve_confirm, .control = true},
+    [WIRE_CANCEL] = {"cancel", serve_cancel, .control = true},
+    [WIRE_RETURN] = {"return", serve_return},
+    [WIRE_WRITE] = {"write", serve_write, .remembered = true, .timely = true},
+    [WIRE_READ] = {"read", serve_fetch, .timely = true},
+    [WIRE_TAKE] = {"take", serve_fetch, .remembered = true, .timely = true},
+    [WIRE_RETRY] = {"retry", serve_fetch, .remembered = true, .timely = true},
+    [WIRE_COUNT] = {"count", serve_count, .timely = true},
+    [WIRE_WAIT] = {"wait", serve_wait, .timely = true},
+    [WIRE_WATCH] = {"watch", serve_watch, .timely = true},
+    [WIRE_UNWANTED] = {"unwanted", serve_unwanted},
+    [WIRE_RENEW] = {"renew", serve_renew},
+    [WIRE_RELEASE] = {"release", serve_release, .remembered = true},
+    [WIRE_PUT_BACK] = {"put back", serve_put_back},
+    [WIRE_STATS] = {"stats", serve_stats},
+};
+
+int request_check(struct request *request)
+{
+    if (!request->args.bad)
+        return MUSTER_OK;
+    return error_set(request->error, MUSTER_EINVAL,
+                     "an argument of \"%s\" has the wrong type, or is not valid UTF-8",
+                     operations[request->op].name);
+}
+
+int request_remember(struct request *request, size_t items, struct answer **answer)
+{
+    struct session *session = request->connection->session;
+
+    if (session->answers.count >= WIRE_MAX_ANSWERS)
+        return error_set(request->error, MUSTER_ELIMIT,
+                         "this client has reached the limit of %d answers not yet collected",
+                         WIRE_MAX_ANSWERS);
+    *answer = answer_new(&request->node->sessions, session, request->number, items);
+    return *answer ? MUSTER_OK : error_no_memory(request->error);
+}
+
+void request_answer(struct request *request, const struct answer *answer)
+{
+    journal_answered(request->node, request->connection->session, answer);
+    reply_answer(request->connection, answer);
+}
+
+int request_search(struct request *request, struct search *search)
+{
+    struct slice space = read_str(&request->args), msgpack = read_raw(&request->args);
+    int status = request_check(request);
+
+    return status ? status
+                  : search_open(search, &request->node->spaces, space, msgpack, request->error);
+}
+
+int request_searched(struct request *request, struct search *search, int status)
+{
+    if (status == MUSTER_EPENDING && search->query && !request->connection->pinned)
+        request->connection->pinned = query_retain(search->query);
+    search_close(search);
+    return status;
+}
+
+/*
+ * A lease may have run out while its answer was on the way, and its tuple gone to somebody else.
+ * The client must not be handed that one. The others start their terms again.
+ */
+static bool refresh_leases(struct spaces *spaces, struct answer *answer)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < answer->count; i++) {
+        struct entry *held = lease_find(spaces, answer->items[i].token);
+        if (held) {
+            lease_renew(held);
+            answer->items[kept++] = answer->items[i];
+        } else {
+            entry_release(answer->items[i].entry);
+        }
+    }
+    return (answer->count = kept) > 0;
+}
+
+/* Whether the request has run before, and has now been given the same answer. */
+static bool answer_again(struct request *request)
+{
+    struct node *node = request->node;
+    struct session *session = request->connection->session;
+    struct answer *answer = sorted_get(&session->answers, request->number);
+
+    if (!answer)
+        return false;
+    if (answer->count && answer->items[0].token && !refresh_leases(&node->spaces, answer)) {
+        session_forget(&node->sessions, session, request->number, request->number);
+        journal_confirmed(node, session, request->number, request->number);
+        return false;
+    }
+    reply_answer(request->connection, answer);
+    return true;
+}
+
+static int check_order(struct request *request)
+{
+    if (!request->connection->session != (request->op == WIRE_HELLO))
+        return error_set(request->error, MUSTER_EPROTOCOL, "a connection starts with one hello");
+    if (operations[request->op].control)
+        return MUSTER_OK;
+    if (request->number == 0 || request->number > INT64_MAX ||
+        sorted_get(&request->connection->waits, request->number))
+        return error_set(request->error, MUSTER_EPROTOCOL,
+                         "a request needs a number of its own, from 1 to 2^63-1");
+    return MUSTER_OK;
+}
+
+static int dispatch(struct request *request)
+{
+    const struct operation *operation = &operations[request->op];
+    int status = check_order(request);
+
+    if (status || (operation->remembered && answer_again(request)))
+        return status;
+    if (request->timeout_ms < MUSTER_FOREVER || request->timeout_ms > MUSTER_MAX_DURATION_MS)
+        return error_set(request->error, MUSTER_EINVAL, "a timeout runs from 0 to 100 years");
+    if (operation->timely && (status = node_catch_up(request->node, request->error)))
+        return status;
+    return operation->serve(request);
+}
+
+static void unpin(struct connection *connection)
+{
+    if (connection->pinned)
+        query_release(connection->pinned);
+    connection->pinned = NULL;
+}
+
+bool request_run(struct connection *connection, struct slice frame)
+{
+    struct error error;
+    struct request request = {connection->node, connection, .args = reader_open(frame.data),
+                              .error = &error};
+    uint64_t op = read_uint(&request.args);
+
+    request.number = read_uint(&request.args);
+    request.timeout_ms = read_int(&request.args);
+    if (request.args.bad || op >= WIRE_OPS) {
+        error_format(&error, MUSTER_EPROTOCOL,
+                     "a frame does not start with a known operation, a number and a timeout");
+        connection_end(connection, &error);
+        return true;
+    }
+    request.op = (enum wire_op)op;
+
+    int status = dispatch(&request);
+    if (status != MUSTER_EPENDING) {
+        unpin(connection);
+        request.node->requests += !operations[op].control;
+        if (status == MUSTER_EPROTOCOL || (status && operations[op].control))
+            connection_end(connection, &error);
+        else if (status)
+            reply_refusal(connection, request.number, &error);
+    }
+    node_settle(request.node);
+    return status != MUSTER_EPENDING;
+}

@@ -1,0 +1,164 @@
+/* Writes and commits, and the requests that end or renew leases. */
+#include "runtime/node/journal.h"
+#include "runtime/node/reply.h"
+#include "runtime/node/request.h"
+#include "space/lease.h"
+
+/* Takes the next token. A malformed one reads as 0, which no lease has. */
+static uint64_t read_token(struct request *request, struct reader *tokens)
+{
+    uint64_t token = read_uint(tokens);
+    request->args.bad |= tokens->bad;
+    return token;
+}
+
+static int prepare_write(struct request *request, struct reader *writes)
+{
+    struct reader items = read_array(writes);
+    struct write write = {.space = read_str(&items)};
+
+    write.tuple = read_raw(&items);
+    write.priority = read_int(&items);
+    write.ttl_ms = read_int(&items);
+    write.delay_ms = read_int(&items);
+    write.key = read_str(&items);
+    request->args.bad |= items.bad;
+    int status = request_check(request);
+    return status ? status : transaction_write(&request->node->step, &write, request->error);
+}
+
+/* Results may go past the limit, up to the indexes' own, so that workers can drain a full node. */
+static int check_memory(const struct request *request)
+{
+    const struct node *node = request->node;
+    size_t limit = node->step.finished ? node->spaces.max_memory : node->options.max_memory;
+
+    if (node->step.written == 0 || node->memory.used <= limit)
+        return MUSTER_OK;
+    return error_set(request->error, MUSTER_ELIMIT,
+                     "the node has reached its memory limit of %zu bytes, so nothing was written; "
+                     "take some tuples, or raise the limit",
+                     node->options.max_memory);
+}
+
+static int reserve_disk(struct request *request)
+{
+    const struct transaction *step = &request->node->step;
+    enum purpose purpose = !step->written   ? PURPOSE_DRAIN
+                           : step->finished ? PURPOSE_FINISH
+                                            : PURPOSE_GROW;
+
+    return journal_reserve(request->node, purpose, journal_step_bytes(step), request->error);
+}
+
+static int prepare(struct request *request, struct reader writes, struct reader tokens)
+{
+    int status = request_check(request);
+
+    while (!status && tokens.left > 0) {
+        uint64_t token = read_token(request, &tokens);
+        if (!(status = request_check(request)))
+            status = transaction_finish(&request->node->step, token, request->error);
+    }
+    while (!status && writes.left > 0)
+        if (!(status = prepare_write(request, &writes)))
+            status = check_memory(request);
+    return status ? status : reserve_disk(request);
+}
+
+/* A commit that is refused rolls its transaction back. */
+static void untie(struct request *request, struct reader tokens)
+{
+    while (tokens.left > 0) {
+        struct entry *entry = lease_find(&request->node->spaces, read_uint(&tokens));
+        if (entry && standing_is_tied(&entry->detail->standing))
+            lease_put_back(entry);
+    }
+}
+
+int serve_write(struct request *request)
+{
+    struct transaction *step = &request->node->step;
+    struct reader writes = read_array(&request->args), tokens = read_array(&request->args);
+    struct answer *answer;
+    int status = prepare(request, writes, tokens);
+
+    if (status || (status = request_remember(request, 0, &answer))) {
+        transaction_abort(step);
+        if (status != MUSTER_EPENDING)
+            untie(request, tokens);
+        return status;
+    }
+    answer->value = step->written;
+    request_answer(request, answer);
+    transaction_commit(step);
+    return MUSTER_OK;
+}
+
+/* Nothing is logged: after a restart every lease starts its term anew in any case. */
+int serve_renew(struct request *request)
+{
+    struct spaces *spaces = &request->node->spaces;
+    struct reader tokens = read_array(&request->args), again = tokens;
+    struct entry *entry;
+    int status = request_check(request);
+
+    while (!status && tokens.left > 0)
+        status = lease_require(spaces, read_token(request, &tokens), &entry, request->error);
+    if (status)
+        return request->args.bad ? request_check(request) : status;
+    while (again.left > 0)
+        lease_renew(lease_find(spaces, read_uint(&again)));
+    reply_value(request->connection, request->number, 0);
+    return MUSTER_OK;
+}
+
+int serve_release(struct request *request)
+{
+    uint64_t token = read_uint(&request->args);
+    int64_t delay_ms = read_int(&request->args);
+    struct slice reason = read_str(&request->args);
+    struct entry *entry;
+    struct answer *answer;
+    int status = request_check(request);
+
+    if (status)
+        return status;
+    if (delay_ms < -1 || delay_ms > MUSTER_MAX_DURATION_MS)
+        return error_set(request->error, MUSTER_EINVAL, "a delay runs from 0 to 100 years");
+    if (reason.size > MUSTER_MAX_REASON_BYTES)
+        return error_set(request->error, MUSTER_EINVAL, "a reason takes at most %d bytes",
+                         MUSTER_MAX_REASON_BYTES);
+    if ((status = lease_require(&request->node->spaces, token, &entry, request->error)) ||
+        (status = journal_reserve(request->node, PURPOSE_DRAIN, journal_bytes(entry) + reason.size,
+                                  request->error)) ||
+        (status = request_remember(request, 0, &answer)))
+        return status;
+    answer->value = lease_fail(entry, delay_ms, reason.size ? reason : slice_of("released"));
+    request_answer(request, answer);
+    return MUSTER_OK;
+}
+
+/* Doing this twice is the same as doing it once, so its answer is not remembered. */
+int serve_put_back(struct request *request)
+{
+    struct spaces *spaces = &request->node->spaces;
+    struct reader tokens = read_array(&request->args), again = tokens;
+    struct entry *entry;
+    size_t bytes = 0;
+
+    while (tokens.left > 0) {
+        entry = lease_find(spaces, read_token(request, &tokens));
+        if (entry && !standing_is_tied(&entry->detail->standing))
+            bytes += journal_bytes(entry);
+    }
+    int status = request_check(request);
+    if (status ||
+        (bytes && (status = journal_reserve(request->node, PURPOSE_DRAIN, bytes, request->error))))
+        return status;
+    while (again.left > 0)
+        if ((entry = lease_find(spaces, read_uint(&again))))
+            lease_put_back(entry);
+    reply_value(request->connection, request->number, 0);
+    return MUSTER_OK;
+}

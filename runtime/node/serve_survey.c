@@ -1,0 +1,148 @@
+/* The requests that look without handing over tuples: counts, waits, watches and statistics. */
+#include "base/pack.h"
+#include "runtime/node/reply.h"
+#include "runtime/node/wait.h"
+
+enum {
+    UNWANTED_SAMPLE = 100
+};
+
+int serve_count(struct request *request)
+{
+    struct search search;
+    size_t counts[ENTRY_STATES];
+    int status = request_search(request, &search);
+
+    if (status)
+        return status;
+    if (!(status = search_count(&search, counts, request->error)))
+        reply_counts(request->connection, request->number, counts);
+    return request_searched(request, &search, status);
+}
+
+int serve_wait(struct request *request)
+{
+    struct search search;
+    size_t counts[ENTRY_STATES];
+    int status = request_search(request, &search);
+
+    if (status)
+        return status;
+    status = search_count(&search, counts, request->error);
+    if (!status && counts[ENTRY_READY] + counts[ENTRY_HELD] + counts[ENTRY_DELAYED] > 0)
+        status = wait_begin(request, &search, WAITER_DRAINER, NULL);
+    else if (!status)
+        reply_counts(request->connection, request->number, counts);
+    return request_searched(request, &search, status);
+}
+
+int serve_watch(struct request *request)
+{
+    struct search search;
+    int status = request_search(request, &search);
+
+    if (status)
+        return status;
+    if (!(status = wait_begin(request, &search, WAITER_WATCHER, NULL)))
+        reply_value(request->connection, request->number, 0);
+    return request_searched(request, &search, status);
+}
+
+/* Drops from the found entries those that a take has asked for, and returns how many are left. */
+static size_t drop_wanted(struct node *node, const struct buffer *interest, size_t count)
+{
+    struct reader args = {.at = interest->data, .left = 2};
+    struct slice space = read_str(&args), msgpack = read_raw(&args);
+    struct search search;
+    struct error error;
+    size_t left = 0;
+
+    if (search_open(&search, &node->spaces, space, msgpack, &error))
+        return count;
+    for (size_t i = 0; i < count; i++)
+        if (!search_matches(&search, node->found[i]))
+            node->found[left++] = node->found[i];
+    search_close(&search);
+    return left;
+}
+
+static size_t count_unwanted(struct node *node, size_t count)
+{
+    LIST_EACH (link, &node->connections) {
+        const struct connection *connection = CONTAINER_OF(link, struct connection, link);
+        for (size_t i = 0; i < CONNECTION_INTERESTS && count > 0; i++)
+            if (connection->interests[i].size > 0)
+                count = drop_wanted(node, &connection->interests[i], count);
+    }
+    return count;
+}
+
+int serve_unwanted(struct request *request)
+{
+    static const struct page sample = {ENTRY_READY, 0, UINT64_MAX, UNWANTED_SAMPLE, SIZE_MAX};
+    struct search search;
+    size_t count;
+    int status = request_search(request, &search);
+
+    if (status)
+        return status;
+    if (!(status = search_find(&search, &sample, request->node->found, &count, request->error)))
+        reply_value(request->connection, request->number, count_unwanted(request->node, count));
+    return request_searched(request, &search, status);
+}
+
+static void pack_stats(struct buffer *out, const struct node *node)
+{
+    const struct spaces *spaces = &node->spaces;
+    struct log_stats disk = node->log ? log_stats(node->log) : (struct log_stats){0};
+    const struct {
+        const char *name;
+        uint64_t value;
+    } figures[] = {
+        {"uptime_ms", (uint64_t)spaces->now.steady_ms},
+        {"tuples", spaces_population(spaces)},
+        {"ready", spaces->counts[ENTRY_READY]},
+        {"held", spaces->counts[ENTRY_HELD]},
+        {"delayed", spaces->counts[ENTRY_DELAYED]},
+        {"dead", spaces->counts[ENTRY_DEAD]},
+        {"spaces", spaces->by_serial.count - spaces->unused_count},
+        {"connections", node->connection_count},
+        {"max_connections", node->options.max_connections},
+        {"waiting", node->wait_count},
+        {"sessions", node->sessions.by_id.count},
+        {"answers", node->sessions.answer_count},
+        {"requests", node->requests},
+        {"visits", spaces->visits},
+        {"memory_bytes", node->memory.used},
+        {"max_memory_bytes", node->options.max_memory},
+        {"buffer_bytes", node->buffers.used},
+        {"disk_bytes", disk.disk_bytes},
+        {"syncs", disk.syncs},
+        {"snapshots", disk.snapshots},
+    };
+
+    pack_array(out, 1);
+    pack_map(out, 3 + COUNT_OF(figures));
+    pack_str(out, slice_of("role"));
+    pack_str(out, slice_of("single"));
+    pack_str(out, slice_of("version"));
+    pack_str(out, slice_of(MUSTER_VERSION));
+    pack_str(out, slice_of("durable"));
+    pack_bool(out, node->log != NULL);
+    for (size_t i = 0; i < COUNT_OF(figures); i++) {
+        pack_str(out, slice_of(figures[i].name));
+        pack_uint(out, figures[i].value);
+    }
+}
+
+int serve_stats(struct request *request)
+{
+    struct buffer tuple = {0};
+
+    pack_stats(&tuple, request->node);
+    int status = tuple.failed ? error_no_memory(request->error) : MUSTER_OK;
+    if (!status)
+        reply_tuple(request->connection, request->number, buffer_slice(&tuple));
+    buffer_free(&tuple);
+    return status;
+}

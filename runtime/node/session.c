@@ -1,0 +1,100 @@
+#include "runtime/node/session.h"
+
+#include <assert.h>
+
+void sessions_init(struct sessions *all, struct memory *memory)
+{
+    *all = (struct sessions){.by_id.memory = memory};
+    list_init(&all->absent);
+}
+
+void sessions_free(struct sessions *all)
+{
+    for (struct session *session; (session = sorted_seek(&all->by_id, 0));)
+        session_free(all, session);
+}
+
+struct session *session_new(struct sessions *all, uint64_t id)
+{
+    struct memory *memory = all->by_id.memory;
+    struct session *session = memory_alloc(memory, sizeof *session);
+
+    if (!session || !sorted_add(&all->by_id, id, session)) {
+        memory_free(memory, session);
+        return NULL;
+    }
+    *session = (struct session){.id = id, .answers.memory = memory};
+    session_detach(all, session, 0);
+    return session;
+}
+
+void session_free(struct sessions *all, struct session *session)
+{
+    assert(!session->connection);
+    session_forget(all, session, 0, UINT64_MAX);
+    list_remove(&session->absent);
+    all->absent_count--;
+    sorted_remove(&all->by_id, session->id);
+    memory_free(all->by_id.memory, session);
+}
+
+void session_attach(struct sessions *all, struct session *session, struct connection *connection)
+{
+    assert(!session->connection);
+    session->connection = connection;
+    list_remove(&session->absent);
+    all->absent_count--;
+}
+
+void session_detach(struct sessions *all, struct session *session, int64_t now_ms)
+{
+    session->connection = NULL;
+    session->absent_since_ms = now_ms;
+    list_append(&all->absent, &session->absent);
+    all->absent_count++;
+}
+
+int64_t sessions_next_ms(const struct sessions *all)
+{
+    if (all->absent_count == 0)
+        return NEVER;
+    if (all->absent_count > SESSIONS_KEPT)
+        return 0;
+    return sessions_oldest(all)->absent_since_ms + SESSION_KEPT_MS;
+}
+
+struct answer *answer_new(struct sessions *all, struct session *session, uint64_t number,
+                          size_t room)
+{
+    struct memory *memory = all->by_id.memory;
+    struct answer *answer = memory_alloc(memory, sizeof *answer + room * sizeof(struct item));
+
+    if (!answer || !sorted_add(&session->answers, number, answer)) {
+        memory_free(memory, answer);
+        return NULL;
+    }
+    *answer = (struct answer){.number = number};
+    all->answer_count++;
+    return answer;
+}
+
+void answer_add(struct answer *answer, struct item item)
+{
+    entry_retain(item.entry);
+    answer->items[answer->count++] = item;
+}
+
+bool session_forget(struct sessions *all, struct session *session, uint64_t first, uint64_t last)
+{
+    size_t before = all->answer_count;
+    struct answer *answer;
+
+    while ((answer = sorted_seek(&session->answers, first)) && answer->number <= last) {
+        sorted_remove(&session->answers, answer->number);
+        for (size_t i = 0; i < answer->count; i++)
+            entry_release(answer->items[i].entry);
+        memory_free(all->by_id.memory, answer);
+        all->answer_count--;
+    }
+    return all->answer_count < before;
+}

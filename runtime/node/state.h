@@ -1,0 +1,87 @@
+/* What the parts of a node share. Its driver sees only node.h. */
+#ifndef NODE_STATE_H
+#define NODE_STATE_H
+
+#include "runtime/node/node.h"
+#include "runtime/node/outbox.h"
+#include "runtime/node/session.h"
+#include "runtime/node/snapshot.h"
+#include "space/query.h"
+#include "space/transaction.h"
+
+enum {
+    NODE_SLICE = 4096,           /* the budget of a connection, or of the timers, for one turn */
+    NODE_MAX_BUFFERS = 1 << 30,  /* bytes in all connections' buffers */
+    CONNECTION_PAUSE = 1 << 20,  /* unsent bytes at which its requests wait */
+    CONNECTION_LOSSY = 32 << 20, /* at which its watchers miss events */
+    CONNECTION_MAX = 256 << 20,  /* at which it is ended */
+    CONNECTION_INTERESTS = 4,
+};
+
+struct node {
+    struct node_options options;
+    struct memory memory;  /* tuples, indexes, waiters, sessions and answers */
+    struct memory buffers; /* connections' input and output */
+    struct spaces spaces;
+    struct sessions sessions;
+    struct transaction step;
+
+    struct log *log;
+    struct buffer record; /* the effects of the step under way */
+    size_t record_effects;
+    struct snapshot snapshot;
+    struct error failure;
+
+    struct list connections;
+    size_t connection_count, wait_count;
+    struct list stalled; /* connections whose next request is tried again each turn */
+    struct list gated;   /* connections with output that waits for the log */
+    struct list changed;
+    struct timers timeouts;
+    int64_t last_turn_ms;
+    bool busy;    /* work has yielded, so the next turn is due at once */
+    bool starved; /* timers are due, but the log has no room for their effects */
+
+    uint64_t requests;
+    struct entry *found[MUSTER_MAX_FETCH];
+};
+
+struct connection {
+    struct node *node;
+    void *owner;
+    struct session *session; /* NULL until its hello */
+    struct list link, stalled, gated, changed;
+
+    struct buffer input;
+    struct outbox outbox;
+    bool paused; /* its next request cannot run yet */
+    bool ended;
+
+    struct sorted waits;  /* by request number */
+    size_t lossy_watches; /* those among them that owe a gap event */
+    struct list ties;     /* its transactions' holds */
+    struct query *pinned; /* keeps the progress of a scan that yielded */
+
+    /* The space and template of its latest takes, which tell what it is a worker for. */
+    struct buffer interests[CONNECTION_INTERESTS];
+    size_t latest_interest;
+};
+
+/* Runs the connection's next requests, if they now can. */
+void connection_resume(struct connection *connection);
+
+/* Refuses the connection as a whole; or with NULL, just ends it. */
+void connection_end(struct connection *connection, const struct error *cause);
+
+/* Call after adding to the outbox. */
+void connection_wrote(struct connection *connection);
+
+void connection_changed(struct connection *connection);
+
+/* Ends the delays and lifetimes that are over. MUSTER_EPENDING until none is left. */
+int node_catch_up(struct node *node, struct error *error);
+
+/* Ends a step: serves those whom it woke, and logs it. */
+void node_settle(struct node *node);
+
+#endif

@@ -1,0 +1,47 @@
+/* Requests that stay open: blocked reads and takes, waits for a drain, and watchers. */
+#ifndef NODE_WAIT_H
+#define NODE_WAIT_H
+
+#include "runtime/node/request.h"
+
+/* What a read, take or retry asks for. */
+struct fetch {
+    struct page page;
+    bool held; /* under a lease or for a transaction, on these terms */
+    struct lease_terms terms;
+};
+
+struct wait {
+    struct waiter waiter;
+    struct connection *connection;
+    enum wire_op op;
+    uint64_t number;
+    struct timer timeout;
+    struct fetch fetch;
+    uint64_t missed; /* by a watcher, and not yet owned up to */
+};
+
+/* Leaves the request waiting, or refuses it if it only looks. `fetch` may be NULL. */
+int wait_begin(struct request *request, struct search *search, enum waiter_kind kind,
+               const struct fetch *fetch);
+
+void wait_refuse(struct wait *wait, const struct error *error);
+
+/* Ends every wait of a connection, with no reply. */
+void waits_drop(struct connection *connection);
+
+/* Serves every wait that the latest changes have woken. */
+void waits_serve(struct node *node);
+
+void waits_time_out(struct node *node);
+
+/* The spaces' on_event hook. */
+void waits_notify(struct waiter *watcher, muster_event_kind kind, const struct entry *entry);
+
+/* Tells the connection's watchers what they missed while its output was full. */
+void waits_report_gaps(struct connection *connection);
+
+/* In serve_fetch.c: answers with the matches, or returns MUSTER_ETIMEOUT if there are none. */
+int fetch_now(struct request *request, struct search *search, const struct fetch *fetch);
+
+#endif

@@ -1,0 +1,45 @@
+#include "runtime/node/wire.h"
+
+#include "base/pack.h"
+#include "base/value.h"
+
+#define UINT32_MARK '\xce'
+
+size_t frame_begin(struct buffer *out, unsigned kind, uint64_t number, size_t rest)
+{
+    static const char header[WIRE_HEADER_BYTES] = {UINT32_MARK};
+    size_t start = out->size;
+
+    buffer_append(out, header, sizeof header);
+    pack_array(out, 2 + rest);
+    pack_uint(out, kind);
+    pack_uint(out, number);
+    return start;
+}
+
+void frame_end(struct buffer *out, size_t start)
+{
+    if (!out->failed)
+        pack_patch32(out, start, out->size - start - WIRE_HEADER_BYTES);
+}
+
+int frame_next(struct slice input, struct slice *frame, struct error *error)
+{
+    muster_value length;
+
+    if (input.size > 0 && input.data[0] != UINT32_MARK)
+        return error_set(error, MUSTER_EPROTOCOL,
+                         "the other side does not speak Muster's protocol");
+    if (input.size < WIRE_HEADER_BYTES)
+        return MUSTER_EPENDING;
+    value_enter(input.data, &length);
+    if (length.uinteger > WIRE_MAX_FRAME_BYTES)
+        return error_set(error, MUSTER_ELIMIT, "a frame of %zu bytes is over the limit of %d MiB",
+                         (size_t)length.uinteger, WIRE_MAX_FRAME_BYTES >> 20);
+    if (length.uinteger > input.size - WIRE_HEADER_BYTES)
+        return MUSTER_EPENDING;
+    *frame = (struct slice){input.data + WIRE_HEADER_BYTES, length.uinteger};
+    if (!value_scan(*frame))
+        return error_set(error, MUSTER_EPROTOCOL, "a frame is not one well-formed msgpack value");
+    return MUSTER_OK;
+}

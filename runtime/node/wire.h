@@ -1,0 +1,63 @@
+/* The protocol between a client and a node, as docs/protocol.md describes it. */
+#ifndef NODE_WIRE_H
+#define NODE_WIRE_H
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+#define WIRE_VERSION 1
+
+/* A frame is its length, as a five-byte msgpack integer, and then one msgpack array. */
+#define WIRE_HEADER_BYTES 5
+#define WIRE_MAX_FRAME_BYTES (MUSTER_MAX_STEP_BYTES + 1024)
+
+/* For each client. A window cannot fill with waits, and leaves room for answers not yet confirmed.
+ */
+#define WIRE_MAX_WAITS 50000
+#define WIRE_WINDOW 65536
+#define WIRE_MAX_ANSWERS (2 * WIRE_WINDOW)
+
+/* As a take's lease: held for a transaction, until the connection ends. */
+#define WIRE_TIED (-1)
+
+/* From the client: [op, number, timeout, arguments...]. */
+enum wire_op {
+    WIRE_HELLO,
+    WIRE_BYE,
+    WIRE_CONFIRM,
+    WIRE_CANCEL,
+    WIRE_RETURN,
+    WIRE_WRITE,
+    WIRE_READ,
+    WIRE_TAKE,
+    WIRE_RETRY,
+    WIRE_COUNT,
+    WIRE_WAIT,
+    WIRE_WATCH,
+    WIRE_UNWANTED,
+    WIRE_RENEW,
+    WIRE_RELEASE,
+    WIRE_PUT_BACK,
+    WIRE_STATS,
+    WIRE_OPS,
+};
+
+/* From the node: [kind, number, ...]. Number 0 is about the connection as a whole. */
+enum wire_reply {
+    WIRE_GREETING,
+    WIRE_ANSWER,
+    WIRE_REFUSAL,
+    WIRE_EVENT,
+};
+
+/* Starts a frame of `rest` more items after the two given. Returns what frame_end needs. */
+size_t frame_begin(struct buffer *out, unsigned kind, uint64_t number, size_t rest);
+void frame_end(struct buffer *out, size_t start);
+
+/*
+ * Finds the frame at the front of `input`, and scans its array. MUSTER_EPENDING until it is whole.
+ * It takes up WIRE_HEADER_BYTES more than its size.
+ */
+int frame_next(struct slice input, struct slice *frame, struct error *error);
+
+#endif

@@ -1,0 +1,275 @@
+#include "space/index.h"
+
+#include <assert.h>
+
+#include "base/equal.h"
+#include "space/space.h"
+
+enum {
+    BYTES_PER_ENTRY = 48 /* about the most that an index adds */
+};
+
+struct index {
+    struct list link; /* the least recently used comes first */
+    struct space *space;
+    struct pattern shape;
+    size_t bound; /* how many of its terms have values */
+    struct table buckets;
+    uint64_t built_to; /* entries with lower ids are in it */
+    uint64_t used_at;  /* the space's wear at the latest lookup */
+    struct term terms[];
+};
+
+/* The shape that every tuple has. Its index serves when there is no room for a better one. */
+static const struct pattern everything = {.rest = true};
+
+/*
+ * Most buckets of a keyed index have one entry, so the table points straight at it. A pointer to a
+ * shelf is told apart by being odd.
+ */
+static struct bucket bucket_of(void *item)
+{
+    if ((uintptr_t)item & 1)
+        return (struct bucket){.many = (struct shelf *)((char *)item - 1)};
+    return (struct bucket){.one = item};
+}
+
+static void *item_of(struct shelf *shelf)
+{
+    return (char *)shelf + 1;
+}
+
+static void free_bucket(void *item, void *memory)
+{
+    struct shelf *shelf = bucket_of(item).many;
+    if (shelf) {
+        shelf_clear(shelf);
+        memory_free(memory, shelf);
+    }
+}
+
+static uint64_t hash_key(const struct index *index, const muster_value *key)
+{
+    uint64_t hash = index->space->all->seed;
+    for (size_t i = 0; i < index->bound; i++)
+        hash = value_hash(&key[i], hash);
+    return hash;
+}
+
+static bool has_key(const struct index *index, struct bucket bucket, const muster_value *key)
+{
+    muster_value own[MUSTER_MAX_TEMPLATE_FIELDS];
+
+    if (index->bound == 0)
+        return true;
+    pattern_fits(&index->shape, tuple_open(bucket_seek(&bucket, 0)->bytes), own);
+    for (size_t i = 0; i < index->bound; i++)
+        if (!value_equal(&own[i], &key[i]))
+            return false;
+    return true;
+}
+
+static struct bucket find_bucket(const struct index *index, const muster_value *key, uint64_t hash,
+                                 struct probe *probe)
+{
+    void *item = table_first(&index->buckets, hash, probe);
+    while (item && !has_key(index, bucket_of(item), key))
+        item = table_next(probe);
+    return bucket_of(item);
+}
+
+/* Gives a bucket its second entry. */
+static bool start_shelf(struct index *index, const struct probe *probe, struct entry *first,
+                        struct entry *second)
+{
+    struct memory *memory = index->buckets.memory;
+    struct shelf *shelf = memory_zalloc(memory, sizeof *shelf);
+    if (!shelf)
+        return false;
+    shelf->entries.memory = memory;
+    table_replace(probe, item_of(shelf));
+    return shelf_move(shelf, first, 0, entry_rank(first)) &&
+           shelf_move(shelf, second, 0, entry_rank(second));
+}
+
+/* False if memory ran out, which leaves the index fit only to be dropped. */
+static bool index_move(struct index *index, struct entry *entry, uint64_t from, uint64_t to)
+{
+    muster_value key[MUSTER_MAX_TEMPLATE_FIELDS];
+    struct probe probe;
+
+    if (!pattern_fits(&index->shape, tuple_open(entry->bytes), key))
+        return true;
+    uint64_t hash = hash_key(index, key);
+    struct bucket bucket = find_bucket(index, key, hash, &probe);
+
+    if (bucket.many) {
+        if (!shelf_move(bucket.many, entry, from, to))
+            return false;
+        if (bucket.many->entries.count == 0) {
+            table_remove(&index->buckets, hash, item_of(bucket.many));
+            free_bucket(item_of(bucket.many), index->buckets.memory);
+        }
+        return true;
+    }
+    if (!from && bucket.one)
+        return start_shelf(index, &probe, bucket.one, entry);
+    if (!from)
+        return table_add(&index->buckets, hash, entry);
+    assert(bucket.one == entry);
+    if (!to)
+        table_remove(&index->buckets, hash, entry);
+    return true;
+}
+
+static struct index *index_new(struct space *space, const struct pattern *pattern)
+{
+    size_t size = sizeof(struct index) + pattern->count * sizeof(struct term);
+    for (size_t i = 0; i < pattern->count; i++)
+        size += pattern->terms[i].field.name.size;
+    struct index *index = memory_zalloc(space->all->memory, size);
+    if (!index)
+        return NULL;
+
+    char *names = (char *)&index->terms[pattern->count];
+    for (size_t i = 0; i < pattern->count; i++) {
+        const struct term *term = &pattern->terms[i];
+        index->terms[i] = (struct term){
+            .field = {term->field.position, slice_copy(names, term->field.name)},
+            .value.type = term_is_blank(term) ? MUSTER_ABSENT : MUSTER_NIL,
+            .blank = term->blank,
+        };
+        names += term->field.name.size;
+        index->bound += !term_is_blank(term);
+    }
+    index->shape = (struct pattern){
+        .terms = index->terms,
+        .count = pattern->count,
+        .arity = pattern->arity,
+        .rest = pattern->rest,
+    };
+    index->space = space;
+    index->buckets.memory = space->all->memory;
+    list_append(&space->indexes, &index->link);
+    space->index_count++;
+    return index;
+}
+
+static void index_drop(struct index *index)
+{
+    struct memory *memory = index->buckets.memory;
+
+    table_clear(&index->buckets, free_bucket, memory);
+    list_remove(&index->link);
+    index->space->index_count--;
+    memory_free(memory, index);
+}
+
+static bool same_shape(const struct pattern *a, const struct pattern *b)
+{
+    if (a->count != b->count || a->arity != b->arity || a->rest != b->rest)
+        return false;
+    for (size_t i = 0; i < a->count; i++) {
+        const struct term *x = &a->terms[i], *y = &b->terms[i];
+        if (x->blank != y->blank || term_is_blank(x) != term_is_blank(y) ||
+            !field_equal(x->field, y->field))
+            return false;
+    }
+    return true;
+}
+
+static struct index *index_for(const struct space *space, const struct pattern *pattern)
+{
+    for (struct list *link = space->indexes.prev; link != &space->indexes; link = link->prev) {
+        struct index *index = CONTAINER_OF(link, struct index, link);
+        if (same_shape(&index->shape, pattern))
+            return index;
+    }
+    return NULL;
+}
+
+static bool has_room(const struct space *space)
+{
+    const struct spaces *all = space->all;
+    return space->index_count < INDEXES_PER_SPACE &&
+           all->memory->used + space->entries.count * BYTES_PER_ENTRY <= all->max_memory;
+}
+
+/*
+ * An index gives way only once the space has done more work without it than it would take to build
+ * again, so a program that cycles through many shapes does not spend its time rebuilding.
+ */
+static bool make_room(struct space *space)
+{
+    if (!has_room(space) && space->index_count > 0) {
+        struct index *oldest = CONTAINER_OF(space->indexes.next, struct index, link);
+        if (space->wear - oldest->used_at > 2 * space->entries.count + 1024)
+            index_drop(oldest);
+    }
+    return has_room(space);
+}
+
+static int build(struct index *index)
+{
+    while (index->built_to != UINT64_MAX) {
+        struct entry *entry = sorted_seek(&index->space->entries, index->built_to);
+        if (entry && !spaces_spend(index->space->all, entry->size))
+            return MUSTER_EPENDING;
+        if (entry && !index_move(index, entry, 0, entry_rank(entry))) {
+            index_drop(index);
+            return MUSTER_ENOMEM;
+        }
+        index->built_to = entry ? entry->id + 1 : UINT64_MAX;
+    }
+    return MUSTER_OK;
+}
+
+static struct bucket probe_for(const struct index *index, const struct pattern *pattern)
+{
+    muster_value key[MUSTER_MAX_TEMPLATE_FIELDS];
+    size_t count = 0;
+    struct probe probe;
+
+    for (size_t i = 0; i < pattern->count; i++)
+        if (!term_is_blank(&pattern->terms[i]))
+            key[count++] = pattern->terms[i].value;
+    assert(count == index->bound);
+    return find_bucket(index, key, hash_key(index, key), &probe);
+}
+
+int index_lookup(struct space *space, const struct pattern *pattern, struct bucket *bucket)
+{
+    struct index *index = index_for(space, pattern);
+
+    if (!index && !make_room(space)) {
+        pattern = &everything;
+        index = index_for(space, pattern);
+    }
+    if (!index && !(index = index_new(space, pattern)))
+        return MUSTER_ENOMEM;
+    list_remove(&index->link);
+    list_append(&space->indexes, &index->link);
+    index->used_at = space->wear;
+
+    int status = build(index);
+    if (status)
+        return status;
+    *bucket = probe_for(index, pattern);
+    bucket->exact = pattern != &everything;
+    return MUSTER_OK;
+}
+
+void indexes_move(struct space *space, struct entry *entry, uint64_t from, uint64_t to)
+{
+    LIST_EACH (link, &space->indexes) {
+        struct index *index = CONTAINER_OF(link, struct index, link);
+        if (entry->id < index->built_to && !index_move(index, entry, from, to))
+            index_drop(index);
+    }
+}
+
+void indexes_clear(struct space *space)
+{
+    for (struct list *link; (link = list_shift(&space->indexes));)
+        index_drop(CONTAINER_OF(link, struct index, link));
+}

@@ -1,0 +1,263 @@
+#include "space/query.h"
+
+#include <assert.h>
+
+#include "base/equal.h"
+#include "space/sieve.h"
+
+enum {
+    IDLE_BYTES = 16 << 20,     /* idle queries and all views may take this much, */
+    IDLE_BYTES_PER_TUPLE = 40, /* and enough more for two views of everything */
+    BYTES_PER_VIEWED = 20,
+    FREE_UPKEEP = 256,
+};
+
+static size_t query_bytes(const struct query *query)
+{
+    return 1024 + query->pattern.msgpack.size + 16 * query->pattern.selector.size;
+}
+
+static void forget_view(struct query *query)
+{
+    query->space->all->viewed -= query->view.entries.count;
+    shelf_clear(&query->view);
+    query->scanned = 0;
+}
+
+static void query_free(struct query *query)
+{
+    struct space *space = query->space;
+
+    forget_view(query);
+    list_remove(&query->stirred);
+    if (query->member) {
+        sieve_remove(space->sieve, query->member);
+        table_remove(&space->queries, hash_bytes(query->pattern.msgpack, space->all->seed), query);
+    }
+    if (query->selector)
+        selector_free(query->selector);
+    memory_free(space->all->memory, query);
+    space_release(space);
+}
+
+static void leave_idle(struct query *query)
+{
+    list_remove(&query->idle);
+    query->space->all->idle_query_bytes -= query_bytes(query);
+}
+
+static void drop_idle(struct query *query)
+{
+    leave_idle(query);
+    query_free(query);
+}
+
+static struct query *oldest_idle(struct spaces *all)
+{
+    struct list *link = list_shift(&all->idle_queries);
+    return link ? CONTAINER_OF(link, struct query, idle) : NULL;
+}
+
+static void trim_idle(struct spaces *all)
+{
+    size_t room = IDLE_BYTES + spaces_population(all) * IDLE_BYTES_PER_TUPLE;
+    struct query *query;
+
+    while (all->idle_query_bytes + all->viewed * BYTES_PER_VIEWED > room &&
+           (query = oldest_idle(all)))
+        drop_idle(query);
+}
+
+void queries_drop_idle(struct spaces *all)
+{
+    for (struct query *query; (query = oldest_idle(all));)
+        drop_idle(query);
+}
+
+static bool enrol(struct query *query, uint64_t hash)
+{
+    struct space *space = query->space;
+
+    if (!space->sieve && !(space->sieve = sieve_new(space->all->memory, space->all->seed)))
+        return false;
+    if (!table_add(&space->queries, hash, query))
+        return false;
+    query->member = sieve_add(space->sieve, &query->pattern, query->selector, query);
+    if (!query->member)
+        table_remove(&space->queries, hash, query);
+    return query->member != NULL;
+}
+
+static int query_new(struct space *space, const struct pattern *pattern, uint64_t hash,
+                     struct query **made, struct error *error)
+{
+    struct memory *memory = space->all->memory;
+    size_t size = sizeof(struct query) + pattern->count * sizeof(struct term);
+    struct query *query = memory_alloc(memory, size + pattern->msgpack.size);
+    if (!query)
+        return error_no_memory(error);
+    *query = (struct query){.space = space_retain(space), .view.entries.memory = memory};
+    list_init(&query->idle);
+    list_init(&query->stirred);
+    for (size_t kind = 0; kind < WAITER_KINDS; kind++)
+        list_init(&query->waiters[kind]);
+
+    struct slice msgpack = slice_copy((char *)query + size, pattern->msgpack);
+    int status = pattern_parse(&query->pattern, query->terms, msgpack, error);
+    if (!status && pattern->selector.size)
+        status = selector_compile(&query->selector, memory, pattern->selector, error);
+    if (!status && !enrol(query, hash))
+        status = error_no_memory(error);
+    if (status)
+        query_free(query);
+    else
+        *made = query_retain(query);
+    return status;
+}
+
+int query_open(struct space *space, const struct pattern *pattern, struct query **query,
+               struct error *error)
+{
+    uint64_t hash = hash_bytes(pattern->msgpack, space->all->seed);
+    struct probe probe;
+    struct query *found = table_first(&space->queries, hash, &probe);
+
+    while (found && !slice_equal(found->pattern.msgpack, pattern->msgpack))
+        found = table_next(&probe);
+    if (!found)
+        return query_new(space, pattern, hash, query, error);
+    if (found->refs == 0)
+        leave_idle(found);
+    *query = query_retain(found);
+    return MUSTER_OK;
+}
+
+void query_release(struct query *query)
+{
+    struct spaces *all = query->space->all;
+
+    if (--query->refs > 0)
+        return;
+    if (!query->selector && query->worth == 0) {
+        query_free(query);
+        return;
+    }
+    query->upkeep = 0;
+    list_append(&all->idle_queries, &query->idle);
+    all->idle_query_bytes += query_bytes(query);
+    trim_idle(all);
+}
+
+bool query_matches(struct query *query, const struct entry *entry)
+{
+    struct tuple tuple = tuple_open(entry->bytes);
+    return pattern_matches(&query->pattern, tuple) &&
+           (!query->selector || selector_matches(query->selector, tuple));
+}
+
+static void stir(struct query *query)
+{
+    if (query->refs > 0 && list_empty(&query->stirred))
+        list_append(&query->space->all->stirred, &query->stirred);
+}
+
+static bool view_move(struct query *query, struct entry *entry, uint64_t from, uint64_t to)
+{
+    size_t before = query->view.entries.count;
+    bool moved = shelf_move(&query->view, entry, from, to);
+
+    query->space->all->viewed += query->view.entries.count - before;
+    if (!moved) {
+        forget_view(query);
+        query->starved = query->refs > 0;
+        stir(query);
+    }
+    return moved;
+}
+
+bool query_admit(struct query *query, struct entry *entry)
+{
+    return view_move(query, entry, 0, entry_rank(entry));
+}
+
+static void chain(void *query, void *first)
+{
+    ((struct query *)query)->next_sifted = *(struct query **)first;
+    *(struct query **)first = query;
+}
+
+static void query_move(struct query *query, struct entry *entry, uint64_t from, uint64_t to,
+                       const muster_event_kind *event)
+{
+    view_move(query, entry, from < query->scanned ? from : 0, to < query->scanned ? to : 0);
+    stir(query);
+    if (event)
+        LIST_EACH (link, &query->waiters[WAITER_WATCHER])
+            query->space->all->hooks.on_event(CONTAINER_OF(link, struct waiter, link), *event,
+                                              entry);
+}
+
+void queries_move(struct space *space, struct entry *entry, uint64_t from, uint64_t to,
+                  const muster_event_kind *event)
+{
+    struct query *sifted = NULL;
+
+    if (space->queries.count == 0)
+        return;
+    sieve_sift(space->sieve, tuple_open(entry->bytes), chain, &sifted);
+    for (struct query *query; (query = sifted);) {
+        sifted = query->next_sifted;
+        space->all->visits++;
+        /* An idle view goes once keeping it has cost more than scanning again would. */
+        if (query->refs == 0 && ++query->upkeep > query->worth + FREE_UPKEEP)
+            drop_idle(query);
+        else if (query_matches(query, entry))
+            query_move(query, entry, from, to, event);
+    }
+    trim_idle(space->all);
+}
+
+void waiter_join(struct waiter *waiter, struct query *query, enum waiter_kind kind)
+{
+    assert(kind == WAITER_WATCHER || query->scanned >= rank_end(ENTRY_READY));
+    waiter->query = query_retain(query);
+    waiter->turn = query->space->all->next_turn++;
+    list_append(&query->waiters[kind], &waiter->link);
+}
+
+void waiter_leave(struct waiter *waiter)
+{
+    list_remove(&waiter->link);
+    query_release(waiter->query);
+}
+
+/* The first in a line, if `due`. */
+static struct waiter *first_waiter(const struct query *query, enum waiter_kind kind, bool due)
+{
+    const struct list *line = &query->waiters[kind];
+    if (list_empty(line) || !(due || query->starved))
+        return NULL;
+    return CONTAINER_OF(line->next, struct waiter, link);
+}
+
+struct waiter *spaces_next_woken(struct spaces *all)
+{
+    struct waiter *oldest = NULL, *waiter;
+
+    LIST_EACH (link, &all->stirred) {
+        struct query *query = CONTAINER_OF(link, struct query, stirred);
+        bool ready = query->view.counts[ENTRY_READY] > 0;
+        bool drained = query->view.entries.count == query->view.counts[ENTRY_DEAD];
+
+        if ((waiter = first_waiter(query, WAITER_READER, ready)) ||
+            (waiter = first_waiter(query, WAITER_DRAINER, drained)))
+            return waiter;
+        if (!(waiter = first_waiter(query, WAITER_TAKER, ready))) {
+            query->starved = false;
+            list_remove(link);
+        } else if (!oldest || waiter->turn < oldest->turn) {
+            oldest = waiter;
+        }
+    }
+    return oldest;
+}

@@ -1,0 +1,122 @@
+#include "space/transaction.h"
+
+#include <assert.h>
+
+#include "space/lease.h"
+
+static struct entry **entries_of(const struct transaction *step)
+{
+    return (struct entry **)step->entries.data;
+}
+
+int transaction_finish(struct transaction *step, uint64_t token, struct error *error)
+{
+    struct entry *entry;
+    int status = lease_require(step->all, token, &entry, error);
+
+    assert(step->written == 0);
+    if (status)
+        return status;
+    if (entry->finishing)
+        return error_set(error, MUSTER_EINVAL, "the same lease is given twice");
+    buffer_append(&step->entries, &entry, sizeof entry);
+    if (step->entries.failed)
+        return error_no_memory(error);
+    entry->finishing = true;
+    step->finished++;
+    step->bytes += entry->space->name.size;
+    return MUSTER_OK;
+}
+
+static int check_write(const struct write *write, struct error *error)
+{
+    if (write->priority < 0 || write->priority > MUSTER_MAX_PRIORITY)
+        return error_set(error, MUSTER_EINVAL, "a priority runs from 0 to %d", MUSTER_MAX_PRIORITY);
+    if (MIN(write->ttl_ms, write->delay_ms) < 0 ||
+        MAX(write->ttl_ms, write->delay_ms) > MUSTER_MAX_DURATION_MS)
+        return error_set(error, MUSTER_EINVAL, "a lifetime or a delay runs from 0 to 100 years");
+    if (write->ttl_ms && write->ttl_ms <= write->delay_ms)
+        return error_set(error, MUSTER_EINVAL,
+                         "the tuple would expire before its delay ends: both run from the write");
+    if (write->key.size > MUSTER_MAX_KEY_BYTES)
+        return error_set(error, MUSTER_EINVAL, "a unique key takes at most %d bytes",
+                         MUSTER_MAX_KEY_BYTES);
+    return tuple_check(write->tuple, error);
+}
+
+static int stage(struct transaction *step, struct space *space, const struct draft *draft,
+                 struct error *error)
+{
+    struct entry *entry = NULL;
+
+    if (!buffer_reserve(&step->entries, sizeof entry) || !(entry = space_stage(space, draft)))
+        return error_no_memory(error);
+    buffer_append(&step->entries, &entry, sizeof entry);
+    step->written++;
+    step->bytes +=
+        draft->tuple.size + draft->key.size + draft->standing.reason.size + space->name.size;
+    return MUSTER_OK;
+}
+
+static struct draft draft_of(const struct spaces *all, const struct write *write)
+{
+    int64_t now_ms = all->now.wall_ms;
+    struct draft draft = {
+        .id = all->next_id,
+        .tuple = write->tuple,
+        .priority = (int)write->priority,
+        .expires_ms = write->ttl_ms ? now_ms + write->ttl_ms : 0,
+        .key = write->key,
+    };
+    if (write->delay_ms)
+        draft.standing = (struct standing){ENTRY_DELAYED, .ready_ms = now_ms + write->delay_ms};
+    return draft;
+}
+
+int transaction_write(struct transaction *step, const struct write *write, struct error *error)
+{
+    struct space *space;
+    int status = check_write(write, error);
+
+    if (status || (status = space_open(step->all, write->space, &space, error)))
+        return status;
+    struct draft draft = draft_of(step->all, write);
+    if (write->key.size == 0 || !space_has_key(space, write->key))
+        status = stage(step, space, &draft, error);
+    space_release(space);
+    return status;
+}
+
+int transaction_restore(struct transaction *step, const struct entry *taken, struct error *error)
+{
+    struct draft draft = entry_draft(taken);
+    bool expired = taken->state != ENTRY_DEAD && draft.expires_ms &&
+                   draft.expires_ms <= step->all->now.wall_ms;
+
+    return expired ? MUSTER_OK : stage(step, taken->space, &draft, error);
+}
+
+static void reset(struct transaction *step)
+{
+    buffer_truncate(&step->entries, step->entries.size);
+    buffer_consume(&step->entries, step->entries.size);
+    step->finished = step->written = step->bytes = 0;
+}
+
+void transaction_commit(struct transaction *step)
+{
+    for (size_t i = 0; i < step->finished; i++)
+        space_remove(entries_of(step)[i], MUSTER_EVENT_TAKE);
+    for (size_t i = 0; i < step->written; i++)
+        space_publish(entries_of(step)[step->finished + i]);
+    reset(step);
+}
+
+void transaction_abort(struct transaction *step)
+{
+    for (size_t i = 0; i < step->finished; i++)
+        entries_of(step)[i]->finishing = false;
+    for (size_t i = 0; i < step->written; i++)
+        space_unstage(entries_of(step)[step->finished + i]);
+    reset(step);
+}
