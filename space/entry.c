@@ -4,9 +4,20 @@
 
 #include "space/space.h"
 
+enum {
+    DETAIL_BYTES = 32 /* about what a detail's numbers take to store */
+};
+
 static struct memory *memory_of(const struct entry *entry)
 {
     return entry->space->all->memory;
+}
+
+static size_t content_bytes(const struct entry *entry)
+{
+    const struct detail *detail = entry->detail;
+    size_t more = detail ? DETAIL_BYTES + detail->key_size + detail->standing.reason.size : 0;
+    return entry->size + entry->space->name.size + more;
 }
 
 static bool add_detail(struct entry *entry, int64_t expires_ms, struct slice key)
@@ -18,6 +29,7 @@ static bool add_detail(struct entry *entry, int64_t expires_ms, struct slice key
     list_init(&detail->tie);
     slice_copy(detail->key, key);
     entry->detail = detail;
+    entry->space->all->content_bytes += DETAIL_BYTES + key.size;
     return true;
 }
 
@@ -40,8 +52,7 @@ struct entry *entry_new(struct space *space, const struct draft *draft)
         .priority = (uint8_t)draft->priority,
     };
     slice_copy(entry->bytes, draft->tuple);
-    space->all->tuple_bytes += entry->size;
-    space->all->name_bytes += space->name.size;
+    space->all->content_bytes += content_bytes(entry);
 
     bool plain = !draft->expires_ms && !draft->key.size && !draft->standing.attempts &&
                  draft->standing.state == ENTRY_READY;
@@ -58,8 +69,7 @@ void entry_release(struct entry *entry)
     struct space *space = entry->space;
     struct memory *memory = memory_of(entry);
 
-    space->all->tuple_bytes -= entry->size;
-    space->all->name_bytes -= space->name.size;
+    space->all->content_bytes -= content_bytes(entry);
     if (entry->detail) {
         memory_free(memory, (char *)entry->detail->standing.reason.data);
         memory_free(memory, entry->detail);
@@ -81,6 +91,7 @@ void entry_set_standing(struct entry *entry, const struct standing *standing)
     char *copy = standing->reason.size ? memory_alloc(memory_of(entry), standing->reason.size) : 0;
     struct slice reason = copy ? slice_copy(copy, standing->reason) : (struct slice){0};
     memory_free(memory_of(entry), (char *)detail->standing.reason.data);
+    entry->space->all->content_bytes += reason.size - detail->standing.reason.size;
     detail->standing = *standing;
     detail->standing.reason = reason;
 }

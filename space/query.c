@@ -6,7 +6,7 @@
 #include "space/sieve.h"
 
 enum {
-    IDLE_BYTES = 16 << 20,     /* idle queries and all views may take this much, */
+    IDLE_BYTES = 32 << 20,     /* idle queries and all views may take this much, */
     IDLE_BYTES_PER_TUPLE = 40, /* and enough more for two views of everything */
     BYTES_PER_VIEWED = 20,
     FREE_UPKEEP = 256,
@@ -14,7 +14,7 @@ enum {
 
 static size_t query_bytes(const struct query *query)
 {
-    return 1024 + query->pattern.msgpack.size + 16 * query->pattern.selector.size;
+    return 1024 + query->pattern.msgpack.size + 32 * query->pattern.selector.size;
 }
 
 static void forget_view(struct query *query)
@@ -34,8 +34,7 @@ static void query_free(struct query *query)
         sieve_remove(space->sieve, query->member);
         table_remove(&space->queries, hash_bytes(query->pattern.msgpack, space->all->seed), query);
     }
-    if (query->selector)
-        selector_free(query->selector);
+    selector_free(query->selector);
     memory_free(space->all->memory, query);
     space_release(space);
 }
@@ -151,8 +150,7 @@ void query_release(struct query *query)
 bool query_matches(struct query *query, const struct entry *entry)
 {
     struct tuple tuple = tuple_open(entry->bytes);
-    return pattern_matches(&query->pattern, tuple) &&
-           (!query->selector || selector_matches(query->selector, tuple));
+    return pattern_matches(&query->pattern, tuple) && selector_matches(query->selector, tuple);
 }
 
 static void stir(struct query *query)

@@ -65,8 +65,7 @@ static int candidates(const struct query *query, struct bucket *bucket, struct e
     struct term terms[MUSTER_MAX_TEMPLATE_FIELDS];
     struct equality equalities[MOST_EQUALITIES];
     struct pattern narrowed = query->pattern;
-    size_t count =
-        query->selector ? selector_equalities(query->selector, equalities, MOST_EQUALITIES) : 0;
+    size_t count = selector_equalities(query->selector, equalities, MOST_EQUALITIES);
 
     narrowed.terms = memcpy(terms, query->terms, narrowed.count * sizeof *terms);
     for (size_t i = 0; i < count; i++)

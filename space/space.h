@@ -57,8 +57,8 @@ struct spaces {
     size_t idle_query_bytes, viewed;
 
     size_t counts[ENTRY_STATES];
-    size_t tuple_bytes, name_bytes; /* over all entries, those kept for answers included */
-    uint64_t visits;                /* of entries and queries, by searches and writes */
+    size_t content_bytes; /* about what all entries take to store, those in answers included */
+    uint64_t visits;      /* of entries and queries, by searches and writes */
 };
 
 struct space {

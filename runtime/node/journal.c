@@ -8,17 +8,16 @@ enum {
     UPKEEP_SPARE = 128 << 10,
 };
 
-static uint64_t spare_for(const struct node *node, enum purpose purpose)
+/* A full disk is freed by a snapshot, so whatever adds to the live data must leave room for one. */
+static uint64_t spare_for(const struct node *node, enum purpose purpose, size_t bytes)
 {
-    const struct spaces *spaces = &node->spaces;
-    uint64_t to_drain = LEAST_SPARE + (uint64_t)spaces_population(spaces) * RECORD_TUPLE_BYTES +
-                        3 * (uint64_t)spaces->name_bytes;
+    uint64_t live = snapshot_live_bytes(node);
 
     switch (purpose) {
     case PURPOSE_GROW:
-        return to_drain;
+        return LEAST_SPARE + bytes + live + live / 4;
     case PURPOSE_FINISH:
-        return to_drain / 2;
+        return LEAST_SPARE / 2 + bytes + live + live / 8;
     case PURPOSE_DRAIN:
         return UPKEEP_SPARE;
     default:
@@ -32,9 +31,10 @@ int journal_reserve(struct node *node, enum purpose purpose, size_t bytes, struc
         return MUSTER_OK;
     if (log_backlog(node->log) > MAX_BACKLOG)
         return MUSTER_EPENDING;
-    int status = log_reserve(node->log, bytes + RECORD_TUPLE_BYTES, spare_for(node, purpose));
-    if (status != MUSTER_EFULL)
-        return status;
+    int status =
+        log_reserve(node->log, bytes + RECORD_TUPLE_BYTES, spare_for(node, purpose, bytes));
+    if (status != MUSTER_EFULL) /* a log that has failed stops the node, which answers nobody */
+        return status ? MUSTER_EPENDING : MUSTER_OK;
     return error_set(error, MUSTER_EFULL, "the node's disk is full, so nothing was changed; %s",
                      purpose < PURPOSE_DRAIN ? "free some space, or take some tuples"
                                              : "free some space");

@@ -6,8 +6,8 @@
 
 /* What a step is for decides how much of the disk's spare it must leave. */
 enum purpose {
-    PURPOSE_GROW,   /* a write: leaves enough to drain every tuple */
-    PURPOSE_FINISH, /* results that replace their jobs: leaves half of that */
+    PURPOSE_GROW,   /* a write: leaves enough to drain the node */
+    PURPOSE_FINISH, /* results that replace their jobs: leaves somewhat less */
     PURPOSE_DRAIN,  /* a take or a release: leaves enough for timers */
     PURPOSE_UPKEEP, /* timers */
 };

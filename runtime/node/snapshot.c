@@ -8,12 +8,12 @@ enum {
     EFFECT_BYTES = 24, /* about what a tuple, a session or an answer adds to its content */
 };
 
-static uint64_t live_bytes(const struct node *node)
+uint64_t snapshot_live_bytes(const struct node *node)
 {
     const struct spaces *spaces = &node->spaces;
     uint64_t effects =
         spaces_population(spaces) + node->sessions.by_id.count + node->sessions.answer_count;
-    return spaces->tuple_bytes + spaces->name_bytes + effects * EFFECT_BYTES;
+    return spaces->content_bytes + effects * EFFECT_BYTES;
 }
 
 static struct buffer *next_effect(struct snapshot *snapshot)
@@ -90,7 +90,7 @@ bool snapshot_turn(struct node *node)
     struct snapshot *snapshot = &node->snapshot;
 
     if (snapshot->phase == SNAPSHOT_IDLE) {
-        if (!log_snapshot_begin(node->log, live_bytes(node)))
+        if (!log_snapshot_begin(node->log, snapshot_live_bytes(node)))
             return false;
         snapshot->phase = SNAPSHOT_TUPLES;
         snapshot->end_id = node->spaces.next_id;

@@ -24,6 +24,9 @@ struct snapshot {
     size_t effects;
 };
 
+/* About what a snapshot would take. */
+uint64_t snapshot_live_bytes(const struct node *node);
+
 /* Begins a snapshot if one is due, and adds a slice. True if it would go on at once. */
 bool snapshot_turn(struct node *node);
 
