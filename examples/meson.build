@@ -1,0 +1,8 @@
+examples = []
+foreach name, source : {
+  'mandelbrot-master': 'mandelbrot/master.c',
+  'mandelbrot-worker': 'mandelbrot/worker.c',
+  'philosophers': 'philosophers.c',
+}
+  examples += executable(name, source, dependencies: [muster_dep, dependency('threads')])
+endforeach

@@ -1,0 +1,8 @@
+test(
+  'examples',
+  pytest,
+  args: meson.current_source_dir(),
+  env: pytest_env,
+  depends: [muster_program, examples],
+  timeout: 300,
+)
