@@ -1,0 +1,55 @@
+"""The cases: each gives Muster and one peer the same work."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import systems
+from trial import Sample, Trial
+
+
+@dataclass(frozen=True)
+class Case:
+    muster: Callable[[Trial], Sample]
+    peer: Callable[[Trial], Sample]
+    peer_name: str
+    packages: tuple[str, ...]  # Debian's, for the peer
+    unit: str
+    is_latency: bool = False  # then the figure is microseconds per item, not items per second
+
+    def figure(self, sample: Sample) -> float:
+        rate = sample.items / sample.seconds
+        return 1e6 / rate if self.is_latency else rate
+
+    def ratio(self, muster: float, peer: float) -> float:
+        """Above 1 where Muster is better."""
+        return peer / muster if self.is_latency else muster / peer
+
+
+def cycle(kind: str, peer_name: str, *, clients: int, in_flight: int, durable: bool) -> Case:
+    work = kind, clients, in_flight
+    return Case(
+        muster=lambda trial: systems.muster(trial, "cycle-muster", *work, durable=durable),
+        peer=lambda trial: systems.redis(trial, *work, durable=durable),
+        peer_name=peer_name,
+        packages=("redis-tools", "libhiredis-dev"),
+        unit=f"{kind}/s",
+    )
+
+
+def keyed(*, population: int) -> Case:
+    return Case(
+        muster=lambda trial: systems.muster(trial, "keyed-muster", population, durable=False),
+        peer=lambda trial: systems.rinda(trial, population),
+        peer_name="Rinda",
+        packages=("ruby",),
+        unit="us/take",
+        is_latency=True,
+    )
+
+
+CASES = {
+    "jobs": cycle("jobs", "Redis Streams", clients=50, in_flight=1, durable=True),
+    "jobs-pipelined": cycle("jobs", "Redis Streams", clients=1, in_flight=64, durable=True),
+    "memory": cycle("items", "Redis lists", clients=50, in_flight=64, durable=False),
+    "keyed": keyed(population=100_000),
+}

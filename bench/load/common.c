@@ -1,0 +1,47 @@
+#include "bench/load/common.h"
+
+#include <err.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void payload_fill(char payload[PAYLOAD_BYTES], uint64_t item)
+{
+    memset(payload, 'a' + (int)(item % 26), PAYLOAD_BYTES);
+    memcpy(payload, &item, sizeof item);
+}
+
+uint64_t payload_check(const char *payload, size_t size)
+{
+    if (size != PAYLOAD_BYTES)
+        errx(EXIT_FAILURE, "an item arrived with %zu bytes", size);
+    uint64_t item;
+    char expected[PAYLOAD_BYTES];
+    memcpy(&item, payload, sizeof item);
+    payload_fill(expected, item);
+    if (memcmp(payload, expected, PAYLOAD_BYTES) != 0)
+        errx(EXIT_FAILURE, "an item arrived damaged");
+    return item;
+}
+
+uint64_t parse_count(const char *word)
+{
+    char *end;
+    uint64_t count = strtoull(word, &end, 10);
+    if (*end || count < 1 || count > 1000000000)
+        errx(EXIT_FAILURE, "%s is not a number from 1 to a billion", word);
+    return count;
+}
+
+void *must_have(void *allocation)
+{
+    if (!allocation)
+        errx(EXIT_FAILURE, "out of memory");
+    return allocation;
+}
+
+void report(uint64_t items, uint64_t elapsed_ns)
+{
+    printf("{\"items\":%" PRIu64 ",\"seconds\":%.9f}\n", items, (double)elapsed_ns / 1e9);
+}

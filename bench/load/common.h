@@ -1,0 +1,26 @@
+/* What the load generators share: items that can be checked, and the report to the driver. */
+#ifndef BENCH_LOAD_COMMON_H
+#define BENCH_LOAD_COMMON_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    PAYLOAD_BYTES = 100
+};
+
+/* A payload begins with its item's number, and the rest follows from that. */
+void payload_fill(char payload[PAYLOAD_BYTES], uint64_t item);
+
+/* The item's number. Ends the program if the payload is not what payload_fill makes. */
+uint64_t payload_check(const char *payload, size_t size);
+
+/* A command-line argument. Ends the program unless it is a number from 1 to a billion. */
+uint64_t parse_count(const char *word);
+
+/* Ends the program if memory has run out. */
+void *must_have(void *allocation);
+
+void report(uint64_t items, uint64_t elapsed_ns);
+
+#endif

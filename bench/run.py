@@ -1,0 +1,125 @@
+"""Measures Muster beside its peers. docs/performance.md gives the method."""
+
+import argparse
+import json
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from cases import CASES, Case
+from trial import Sample, Settings, Trial, new_trial, output_of
+
+OUTER_NETWORK = "MUSTER_BENCH_OUTER_NETWORK"
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    add = parser.add_argument
+    add("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)} (default: all)")
+    add("--json", action="store_true", help="print a line of JSON for each case")
+    add("--runs", type=int, default=3, metavar="N", help="runs of each system (default: 3)")
+    add("--seconds", type=float, default=3, metavar="S", help="measured in a run (default: 3)")
+    add("--data", type=Path, metavar="DIR", help="a folder on a disk (default: the build's)")
+    add("--build", type=Path, required=True, help=argparse.SUPPRESS)
+    add("--packages", action="store_true", help="only name the Debian packages that peers need")
+    options = parser.parse_intermixed_args()
+    if unknown := [name for name in options.cases if name not in CASES]:
+        parser.error(f"there is no case {unknown[0]}; choose from {', '.join(CASES)}")
+    if options.runs < 3 or not 0.01 <= options.seconds <= 600:
+        parser.error("--runs must be at least 3, and --seconds from 0.01 to 600")
+    options.cases = options.cases or list(CASES)
+    return options
+
+
+def leave_the_network() -> None:
+    """Starts this program anew in an empty network namespace: peers listen where they please."""
+    network = os.readlink("/proc/self/ns/net")
+    if os.environ.get(OUTER_NETWORK, network) != network:
+        return
+    unshare = ["unshare", "--net", *(["--user", "--map-root-user"] if os.geteuid() else [])]
+    if subprocess.run([*unshare, "true"]).returncode != 0:
+        sys.exit("bench: this user may not make the network namespace that peers run in")
+    os.execvpe("unshare", unshare + sys.orig_argv, os.environ | {OUTER_NETWORK: network})
+
+
+def require_disk(folder: Path) -> None:
+    kind = output_of("stat", "--file-system", "--format=%T", "--", folder).strip()
+    if kind in ("tmpfs", "ramfs"):
+        sys.exit(f"bench: {folder} is on {kind}, where a sync is free; choose a disk with --data")
+
+
+def take_sample(system: Callable[[Trial], Sample], settings: Settings) -> Sample:
+    with new_trial(settings) as trial:
+        sample = system(trial)
+    if sample.items == 0:
+        sys.exit("bench: nothing was finished in the time measured; raise --seconds")
+    return sample
+
+
+def compare(name: str, case: Case, settings: Settings, runs: int) -> dict[str, Any]:
+    ours, theirs = [], []
+    for run in range(runs):
+        ours.append(take_sample(case.muster, settings))
+        theirs.append(take_sample(case.peer, settings))
+        figures = describe(case, case.figure(ours[-1]), case.figure(theirs[-1]))
+        print(f"  {name}, run {run + 1} of {runs}: {figures}", file=sys.stderr)
+
+    muster, peer = median(map(case.figure, ours)), median(map(case.figure, theirs))
+    result = {
+        "case": name,
+        "muster": round(muster, 1),
+        "peer": round(peer, 1),
+        "peer_name": case.peer_name,
+        "unit": case.unit,
+        "ratio": round(case.ratio(muster, peer), 3),
+    }
+    if syncs := [s.syncs_per_request for s in ours if s.syncs_per_request is not None]:
+        result["syncs_per_request"] = round(median(syncs), 4)
+    return result
+
+
+def describe(case: Case, muster: float, peer: float) -> str:
+    return f"Muster {muster:,.0f} and {case.peer_name} {peer:,.0f} {case.unit}"
+
+
+def summary(case: Case, result: dict[str, Any]) -> str:
+    text = f"{result['case']}: {describe(case, result['muster'], result['peer'])}"
+    text += f", ratio {result['ratio']:,.2f}"
+    if "syncs_per_request" in result:
+        text += f", {result['syncs_per_request']} syncs per request"
+    return text
+
+
+def main() -> None:
+    options = parse_options()
+    if options.packages:
+        print(*sorted({package for name in options.cases for package in CASES[name].packages}))
+        return
+    leave_the_network()
+    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
+
+    measure_ms = round(options.seconds * 1000)
+    settings = Settings(
+        build=options.build.resolve(),
+        data=(options.data or options.build).resolve(),
+        warm_up_ms=measure_ms // 3,
+        measure_ms=measure_ms,
+    )
+    require_disk(settings.data)
+    for name in options.cases:
+        result = compare(name, CASES[name], settings, options.runs)
+        line = json.dumps(result, separators=(",", ":"))
+        print(line if options.json else summary(CASES[name], result), flush=True)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (OSError, subprocess.SubprocessError) as error:
+        sys.exit(f"bench: {error}")

@@ -1,0 +1,78 @@
+"""One run of one system: its folders, its processes, and what it measured."""
+
+import json
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+PATIENCE_S = 60
+Word = str | int | Path
+
+
+@dataclass(frozen=True)
+class Settings:
+    build: Path
+    data: Path
+    warm_up_ms: int
+    measure_ms: int
+
+
+@dataclass(frozen=True)
+class Sample:
+    items: int
+    seconds: float
+    syncs_per_request: float | None = None
+
+
+def output_of(*command: Word, timeout_s: float = PATIENCE_S) -> str:
+    return subprocess.check_output([str(word) for word in command], text=True, timeout=timeout_s)
+
+
+def accepts(path: Path) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(str(path)) == 0
+
+
+class Trial:
+    def __init__(self, settings: Settings, cleanup: ExitStack) -> None:
+        self.settings = settings
+        self.cleanup = cleanup
+        self.data = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=settings.data)))
+        # Apart from the data, because a socket's path must be short.
+        self.scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+        self.socket = self.scratch / "socket"
+
+    def serve(self, *command: Word) -> None:
+        """Starts a server for the rest of the trial, and waits until it listens on the socket."""
+        log = self.scratch / "server.log"
+        with log.open("a") as output:
+            server = subprocess.Popen([str(word) for word in command], stdout=output, stderr=output)
+        self.cleanup.callback(server.wait)
+        self.cleanup.callback(server.kill)
+        deadline = time.monotonic() + PATIENCE_S
+        while not accepts(self.socket):
+            if server.poll() is not None or time.monotonic() > deadline:
+                sys.exit(f"bench: {command[0]} did not start\n{log.read_text()}")
+            time.sleep(0.01)
+
+    def generator(self, name: str) -> list[Word]:
+        return [self.settings.build / "bench" / name]
+
+    def load(self, generator: list[Word], *work: Word) -> Sample:
+        """Runs a load generator, which fails unless every item arrived."""
+        times_ms = self.settings.warm_up_ms, self.settings.measure_ms
+        timeout_s = sum(times_ms) / 1000 + PATIENCE_S
+        report = output_of(*generator, self.socket, *times_ms, *work, timeout_s=timeout_s)
+        return Sample(**json.loads(report))
+
+
+@contextmanager
+def new_trial(settings: Settings) -> Iterator[Trial]:
+    with ExitStack() as cleanup:
+        yield Trial(settings, cleanup)

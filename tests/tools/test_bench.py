@@ -1,0 +1,86 @@
+"""The benchmark's arithmetic, checks and Muster side. No peer runs here, and no speed counts."""
+
+import os
+import struct
+import sys
+from base64 import b64encode
+from dataclasses import replace
+from pathlib import Path
+from subprocess import CalledProcessError
+
+import pytest
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "bench"))
+
+import run
+from cases import CASES
+from trial import Sample, Settings, new_trial, output_of
+
+
+@pytest.fixture
+def settings(tmp_path):
+    return Settings(Path(os.environ["MUSTER_BUILD"]), tmp_path, warm_up_ms=10, measure_ms=50)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("jobs", {"muster": 100, "peer": 25, "unit": "jobs/s", "peer_name": "Redis Streams"}),
+        ("keyed", {"muster": 10_000, "peer": 40_000, "unit": "us/take", "peer_name": "Rinda"}),
+    ],
+)
+def test_runs_alternate_and_the_ratio_of_medians_favours_the_better(settings, name, expected):
+    order = []
+
+    def system(label, items):
+        def sample(trial):
+            order.append(label)
+            return Sample(items.pop(), seconds=2)
+
+        return sample
+
+    case = replace(CASES[name], muster=system("m", [9000, 200, 2]), peer=system("p", [50, 70, 10]))
+    assert run.compare(name, case, settings, runs=3) == {"case": name, "ratio": 4, **expected}
+    assert "".join(order) == "mpmpmp"
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_every_item_arrives_through_muster(settings, name):
+    with new_trial(settings) as trial:
+        sample = CASES[name].muster(trial)
+    assert sample.seconds > 0
+    assert (sample.syncs_per_request is not None) == name.startswith("jobs")
+    assert list(settings.data.iterdir()) == []
+
+
+def payload(item):
+    return struct.pack("Q", item).ljust(100, bytes([ord("a") + item % 26]))
+
+
+@pytest.mark.parametrize(
+    ("planted", "complaint"),
+    [
+        ([payload(0), payload(0)], "item 0 arrived twice"),
+        ([payload(99)], "item 99 was never written"),
+        ([payload(0)[:-1] + b"!"], "arrived damaged"),
+        ([b"short"], "arrived with 5 bytes"),
+    ],
+)
+def test_a_wrong_item_fails_the_run(settings, capfd, planted, complaint):
+    program = settings.build / "runtime/program/muster"
+    with new_trial(settings) as trial:
+        url = f"unix:{trial.socket}"
+        trial.serve(program, "serve", "--memory", "--listen", url)
+        for item in planted:
+            field = f'{{"$bytes":"{b64encode(item).decode()}"}}'
+            output_of(program, "write", "job", field, "--url", url)
+        with pytest.raises(CalledProcessError):
+            trial.load(trial.generator("cycle-muster"), "items", 1, 2)
+    assert complaint in capfd.readouterr().err
+
+
+def test_a_folder_in_memory_is_refused():
+    if " /dev/shm tmpfs " not in Path("/proc/mounts").read_text():
+        pytest.skip("/dev/shm is not a tmpfs")
+    with pytest.raises(SystemExit, match="on tmpfs"):
+        run.require_disk(Path("/dev/shm"))
