@@ -51,6 +51,7 @@ internals = static_library(
 libmuster = library(
   'muster',
   link_whole: internals,
+  include_directories: public_includes, # for the uninstalled pkg-config file
   dependencies: library_deps,
   version: meson.project_version(),
   install: true,
