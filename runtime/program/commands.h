@@ -1,0 +1,31 @@
+/* The commands. A new one is defined in the file that does its job, and listed in commands.c. */
+#ifndef PROGRAM_COMMANDS_H
+#define PROGRAM_COMMANDS_H
+
+#include "runtime/program/options.h"
+#include "runtime/program/session.h"
+
+struct command {
+    const char *name;
+    const char *usage, *summary, *details, *example;
+    option_set options;  /* beside those that every client takes */
+    bool serves;         /* it is a node, not a client */
+    bool never_gives_up; /* on a lost connection, unless told to */
+    bool takes_template; /* its words are one, and end up in `arguments->pattern` */
+    bool takes_command;  /* what follows "--" is a command, not further words */
+    int (*run)(struct session *session, const struct arguments *arguments);
+};
+
+extern const struct command command_serve, command_stats, command_write, command_read, command_take,
+    command_count, command_watch, command_done, command_renew, command_release, command_work,
+    command_wait, command_dead, command_retry;
+
+const struct command *command_find(const char *name);
+
+/* All that it accepts. */
+option_set command_options(const struct command *command);
+
+/* For NULL, prints the list of commands. */
+void command_print_help(const struct command *command);
+
+#endif

@@ -1,0 +1,94 @@
+#include "runtime/program/input.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+enum {
+    READ_BYTES = 256 * 1024
+};
+
+static bool is_readable(void)
+{
+    return poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 0) > 0;
+}
+
+static int read_more(struct input *input, struct problem *problem)
+{
+    struct text *bytes = &input->bytes;
+
+    if (input->start > 0) {
+        memmove(bytes->data, bytes->data + input->start, bytes->size - input->start);
+        text_resize(bytes, bytes->size - input->start);
+        input->scanned -= input->start;
+        input->start = 0;
+    }
+    char *end = text_reserve(bytes, READ_BYTES);
+    if (!end)
+        return problem_no_memory(problem);
+    ssize_t size = read(STDIN_FILENO, end, READ_BYTES);
+    if (size < 0 && errno != EINTR && errno != EAGAIN)
+        return problem_set(problem, "cannot read standard input: %s", strerror(errno));
+    text_resize(bytes, bytes->size + (size_t)MAX(size, 0));
+    input->closed = size == 0;
+    return EXIT_DONE;
+}
+
+/* Cuts the next line out of what has been read. False if it is not all there. */
+static bool cut_line(struct input *input, struct slice *line)
+{
+    struct text *bytes = &input->bytes;
+
+    if (input->start == bytes->size)
+        return false;
+    char *start = bytes->data + input->start;
+    char *newline = memchr(bytes->data + input->scanned, '\n', bytes->size - input->scanned);
+    input->scanned = newline ? (size_t)(newline + 1 - bytes->data) : bytes->size;
+    if (!newline && !input->closed)
+        return false;
+    input->start = input->scanned;
+
+    char *end = newline ? newline : bytes->data + bytes->size;
+    if (end > start && end[-1] == '\r')
+        end--;
+    *end = '\0';
+    if (strncmp(start, BYTE_ORDER_MARK, 3) == 0)
+        start += 3;
+    *line = (struct slice){start, (size_t)(end - start)};
+    return true;
+}
+
+int input_next(struct input *input, struct slice *line, struct problem *problem)
+{
+    int code = EXIT_DONE;
+
+    while (!code) {
+        if (cut_line(input, line)) {
+            input->line_number++;
+            if (strspn(line->data, " \t\r") == line->size)
+                continue;
+            if (text_is_utf8(*line))
+                return EXIT_DONE;
+            return problem_set(problem, "not valid UTF-8; iconv converts from other encodings");
+        }
+        if (input->bytes.size - input->start > input->max_line_bytes) {
+            code = problem_set(problem, "too long for a tuple, whose limit is %d MiB",
+                               MUSTER_MAX_TUPLE_BYTES >> 20);
+        } else if (input->closed || !is_readable()) {
+            input->ended = input->closed;
+            *line = (struct slice){0};
+            return EXIT_DONE;
+        } else {
+            code = read_more(input, problem);
+        }
+    }
+    input->line_number++;
+    return code;
+}
+
+void input_free(struct input *input)
+{
+    text_free(&input->bytes);
+}

@@ -1,0 +1,59 @@
+/*
+ * Tuples and values as JSON. Whatever is printed reads back the same.
+ *
+ * What JSON cannot hold is an object with a tag as its only key. A map that would look like one, or
+ * whose keys are not all plain strings, is in turn spelled as a tag and a list of pairs.
+ */
+#ifndef PROGRAM_JSON_H
+#define PROGRAM_JSON_H
+
+#include <jansson.h>
+
+#include "muster/tuple.h"
+#include "runtime/program/report.h"
+
+enum tag {
+    TAG_NONE,
+    TAG_BYTES, /* "BASE64" */
+    TAG_TIME,  /* "2031-02-03T04:05:06.789Z" */
+    TAG_EXT,   /* [TYPE, "BASE64"] */
+    TAG_FLOAT, /* "NaN", "Infinity" or "-Infinity" */
+    TAG_UINT,  /* "DIGITS": never printed, but how a large integer gets past jansson */
+    TAG_MAP,   /* [[KEY, VALUE], ...] */
+    TAG_NAMES, /* the same, for a tuple's named fields */
+};
+
+enum tag tag_find(struct slice key);
+
+/* Prints bytes, an extension, or a float that is not finite. */
+void tag_print(struct text *out, muster_value value);
+
+/* Packs what any tag but TAG_MAP and TAG_NAMES stands for. */
+int tag_pack(msgpack_packer *packer, enum tag tag, const json_t *body, struct problem *problem);
+
+void print_string(struct text *out, struct slice utf8);
+void print_value(struct text *out, muster_value value);
+void print_tuple(struct text *out, const muster_tuple *tuple);
+
+/* A field as a command gets it: a string as it is, another value as JSON. */
+void print_field(struct text *out, muster_value value);
+
+/* Why parse_json failed. */
+enum json_fault {
+    FAULT_CONTENT,    /* it is JSON, but cannot be a value */
+    FAULT_SYNTAX,     /* it is not JSON */
+    FAULT_UNFINISHED, /* it is only the start of some */
+};
+
+/* Parses UTF-8 that has a NUL after it. The caller releases `*json`. */
+int parse_json(struct slice text, json_t **json, enum json_fault *fault, struct problem *problem);
+
+/* The value lasts until `scratch` is next changed, and no longer than the JSON. */
+int value_from_json(json_t *json, struct text *scratch, muster_value *value,
+                    struct problem *problem);
+
+/* An array adds fields, an object adds named fields, and any other value adds one field. */
+int tuple_add_json(muster_tuple *tuple, json_t *json, struct text *scratch,
+                   struct problem *problem);
+
+#endif

@@ -1,0 +1,129 @@
+/* The muster program: finds the command, checks what all commands share, and runs it. */
+#include <errno.h>
+#include <fcntl.h>
+#include <locale.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "runtime/program/commands.h"
+#include "runtime/program/words.h"
+
+/* A closed stream's number would go to a socket. Opened the wrong way round, it still fails. */
+static void occupy_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+}
+
+static int flush_stdout(void)
+{
+    return fflush(stdout) == 0 ? EXIT_DONE : fail_to_print(errno);
+}
+
+static int refuse_command(const char *name)
+{
+    return fail(EXIT_USAGE, "unknown command '%.200s'; `muster help` lists them", name);
+}
+
+static int help(const char *name)
+{
+    const struct command *command = name ? command_find(name) : NULL;
+
+    if (name && !command)
+        return refuse_command(name);
+    command_print_help(command);
+    return flush_stdout();
+}
+
+static int check_usage(const struct command *command, const struct arguments *arguments)
+{
+    const char *key_file = getenv("MUSTER_KEY_FILE");
+    option_set foreign = arguments->given & ~command_options(command);
+
+    if (GIVEN(arguments, KEY_FILE) || (key_file && *key_file))
+        return fail(EXIT_USAGE, "this version has no keys, so it cannot use %s",
+                    GIVEN(arguments, KEY_FILE) ? "--key-file" : "MUSTER_KEY_FILE");
+    if (foreign)
+        return fail(EXIT_USAGE, "%s does not take --%s; see `muster %s --help`", command->name,
+                    options_first_name(foreign), command->name);
+    if (command->takes_command && arguments->command.count == 0)
+        return fail(EXIT_USAGE, "%s needs a command after --, as in: %s", command->name,
+                    command->example);
+    if (command->takes_template && arguments->words.count == 0)
+        return fail(EXIT_USAGE, "%s needs a template; ... matches every tuple", command->name);
+    return EXIT_DONE;
+}
+
+static int run_in_session(const struct command *command, const struct arguments *arguments)
+{
+    /* Static, since calls that a signal has abandoned point into it until the process ends. */
+    static struct session session;
+
+    int code = session_open(&session);
+    if (code)
+        return code;
+    if (!command->serves)
+        code = session_connect(&session, arguments, command->never_gives_up);
+    if (!code)
+        code = command->run(&session, arguments);
+    session_close(&session);
+    return code;
+}
+
+static int run(const struct command *command, struct arguments arguments)
+{
+    arguments.words.items++;
+    arguments.words.count -= 1 + (command->takes_command ? arguments.command.count : 0);
+
+    int code = check_usage(command, &arguments);
+    if (!code && command->takes_template)
+        code = words_to_template(arguments.words, arguments.where, &arguments.pattern);
+    if (!code)
+        code = run_in_session(command, &arguments);
+    muster_template_free(arguments.pattern);
+    return code;
+}
+
+static int dispatch(const struct arguments *arguments)
+{
+    const char *const *words = arguments->words.items;
+    const char *name = arguments->words.count > arguments->command.count ? words[0] : NULL;
+
+    if (GIVEN(arguments, VERSION)) {
+        printf("muster %s\n", muster_version());
+        return flush_stdout();
+    }
+    if (name && strcmp(name, "help") == 0)
+        return help(words[1]);
+    if (GIVEN(arguments, HELP))
+        return help(name);
+    if (!name)
+        return fail(EXIT_USAGE, "usage: muster COMMAND ...; `muster help` lists the commands");
+    const struct command *command = command_find(name);
+    return command ? run(command, *arguments) : refuse_command(name);
+}
+
+int main(int argc, char **argv)
+{
+    struct arguments arguments;
+
+    occupy_closed_streams();
+    setlocale(LC_CTYPE, "C.UTF-8"); /* a word means the same whatever the user's locale */
+    /* A failed write must come back as an error, for there may be tuples to put back. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    int code = options_parse(&arguments, argc, argv);
+    if (!code)
+        code = dispatch(&arguments);
+    options_free(&arguments);
+    if (code > EXIT_SIGNAL) {
+        /* A shell leaves its loop on Ctrl-C only if the command died of it. */
+        signal(code - EXIT_SIGNAL, SIG_DFL);
+        raise(code - EXIT_SIGNAL);
+    }
+    return code;
+}

@@ -1,0 +1,259 @@
+#include "runtime/program/options.h"
+
+#include <ctype.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "runtime/program/report.h"
+
+_Static_assert(OPTION_END <= 64, "an option_set has a bit for each option");
+
+enum {
+    LONG_OPTION = 256, /* plus an option's id, as getopt_long returns it */
+    MAX_JOBS = 1024,
+};
+
+enum kind {
+    FLAG,
+    TEXT,
+    LIST,
+    NUMBER,
+    DURATION,
+    SIZE
+};
+
+#define AT(member) offsetof(struct arguments, member)
+
+static const struct row {
+    const char *name, *value, *help;
+    enum kind kind;
+    size_t offset;
+    int64_t least, most; /* a most of 0 means what the kind allows */
+} rows[OPTION_END] = {
+    [OPTION_MEMORY] = {"memory", .help = "keep nothing on disk"},
+    [OPTION_LISTEN] = {"listen", "URL", "unix:PATH, tcp://HOST:PORT or default; may be repeated",
+                       .kind = LIST, AT(listen)},
+    [OPTION_MAX_MEMORY] = {"max-memory", "SIZE", "refuse writes past this (half the machine's)",
+                           .kind = SIZE, AT(max_memory), 1},
+    [OPTION_MAX_CONNECTIONS] = {"max-connections", "N", "refuse clients past this many (10000)",
+                                .kind = NUMBER, AT(max_connections), 1, INT32_MAX},
+    [OPTION_STDIN] = {"stdin", .help = "write a tuple for each line of JSON on standard input"},
+    [OPTION_LINES] = {"lines", .help = "write a tuple for each line of text on standard input"},
+    [OPTION_ATOMIC] = {"atomic", .help = "write all of the lines or none"},
+    [OPTION_PRIORITY] = {"priority", "0-9", "higher goes first (4)", .kind = NUMBER, AT(priority),
+                         0, MUSTER_MAX_PRIORITY},
+    [OPTION_TTL] = {"ttl", "D", "remove the tuple after this long", .kind = DURATION, AT(ttl_ms)},
+    [OPTION_DELAY] = {"delay", "D", "make the tuple ready only after this long", .kind = DURATION,
+                      AT(delay_ms)},
+    [OPTION_UNIQUE] = {"unique", "KEY",
+                       "skip while a tuple has this key; {2} or {.name} is a field", .kind = TEXT,
+                       AT(unique)},
+    [OPTION_WHERE] = {"where", "SELECTOR", "narrow the template: \"size < 100 AND kind = 'c'\"",
+                      .kind = TEXT, AT(where)},
+    [OPTION_TIMEOUT] = {"timeout", "D", "wait at most this long; 0 only looks", .kind = DURATION,
+                        AT(timeout_ms)},
+    [OPTION_ALL] = {"all", .help = "every tuple that matches now"},
+    [OPTION_COUNT] = {"count", "N", "end after this many", .kind = NUMBER, AT(count), 1},
+    [OPTION_RESULT] = {"result", "NAME", "write a copy that begins with NAME and has the output",
+                       .kind = TEXT, AT(result)},
+    [OPTION_JOBS] = {"jobs", "N", "run this many commands at once (1)", .kind = NUMBER, AT(jobs), 1,
+                     MAX_JOBS},
+    [OPTION_LEASE] = {"lease", "D", "hold each tuple under a lease of this term", .kind = DURATION,
+                      AT(lease_ms), 1},
+    [OPTION_TRIES] = {"tries", "N", "park a tuple as dead after this many attempts (5)",
+                      .kind = NUMBER, AT(tries), 1, INT32_MAX},
+    [OPTION_BACKOFF] = {"backoff", "D", "the pause after a first failure, which doubles (1s)",
+                        .kind = DURATION, AT(backoff_ms)},
+    [OPTION_LIMIT] = {"limit", "D", "stop a command that runs for longer", .kind = DURATION,
+                      AT(limit_ms)},
+    [OPTION_DRAIN] = {"drain", .help = "end when no match is ready, held or delayed"},
+    [OPTION_REASON] = {"reason", "TEXT", "what `muster dead` shows if this was the last try",
+                       .kind = TEXT, AT(reason)},
+    [OPTION_PURGE] = {"purge", .help = "remove them too"},
+    [OPTION_URL] = {"url", "URL[,URL...]", "the node: unix:PATH or tcp://HOST:PORT ($MUSTER_URL)",
+                    .kind = TEXT, AT(url)},
+    [OPTION_SPACE] = {"space", "NAME", "the tuple space (default)", .kind = TEXT, AT(space)},
+    [OPTION_RECONNECT] = {"reconnect", "D", "how long a lost connection is retried",
+                          .kind = DURATION, AT(reconnect_ms)},
+    [OPTION_KEY_FILE] = {"key-file", "FILE", "refused: this version has no keys", .kind = TEXT,
+                         AT(key_file)},
+    [OPTION_HELP] = {"help", .help = "show this"},
+    [OPTION_VERSION] = {"version", .help = "show the version"},
+};
+
+static const char letters[OPTION_END] = {[OPTION_JOBS] = 'j', [OPTION_HELP] = 'h'};
+#define SHORT_OPTIONS "+:j:h"
+
+struct unit {
+    const char *name;
+    int64_t factor;
+};
+
+static const struct unit no_units[] = {{"", 1}, {0}};
+static const struct unit time_units[] = {{"ms", 1},      {"s", 1000},     {"m", 60000},
+                                         {"h", 3600000}, {"d", 86400000}, {0}};
+static const struct unit size_units[] = {
+    {"", 1},          {"K", 1 << 10}, {"KiB", 1 << 10}, {"M", 1 << 20},
+    {"MiB", 1 << 20}, {"G", 1 << 30}, {"GiB", 1 << 30}, {0},
+};
+
+/* A whole number and its unit; or -1. One that is too large comes out as INT64_MAX. */
+static int64_t parse_amount(const char *text, const struct unit *units)
+{
+    char *unit;
+
+    if (!isdigit((unsigned char)text[0]))
+        return -1;
+    int64_t number = strtoll(text, &unit, 10);
+    if (number == 0 && *unit == '\0')
+        return 0;
+    for (; units->name; units++)
+        if (strcmp(unit, units->name) == 0)
+            return number > INT64_MAX / units->factor ? INT64_MAX : number * units->factor;
+    return -1;
+}
+
+static int parse_duration(const struct row *row, const char *text, int64_t *ms)
+{
+    *ms = parse_amount(text, time_units);
+    if (*ms < 0)
+        return fail(EXIT_USAGE, "--%s takes a duration such as 250ms, 10s, 5m, 1h or 7d, not '%s'",
+                    row->name, text);
+    if (*ms < row->least || *ms > MUSTER_MAX_DURATION_MS)
+        return fail(EXIT_USAGE, "--%s takes from %" PRId64 "ms to %" PRId64 "d, not '%s'",
+                    row->name, row->least, MUSTER_MAX_DURATION_MS / 86400000, text);
+    return EXIT_DONE;
+}
+
+static int parse_size(const struct row *row, const char *text, int64_t *bytes)
+{
+    *bytes = parse_amount(text, size_units);
+    if (*bytes < row->least)
+        return fail(EXIT_USAGE, "--%s takes a size such as 512M or 4G, not '%s'", row->name, text);
+    return EXIT_DONE;
+}
+
+static int parse_number(const struct row *row, const char *text, int64_t *number)
+{
+    *number = parse_amount(text, no_units);
+    if (*number >= row->least && (row->most == 0 || *number <= row->most))
+        return EXIT_DONE;
+    if (row->most == 0)
+        return fail(EXIT_USAGE, "--%s takes a whole number from %" PRId64 " up, not '%s'",
+                    row->name, row->least, text);
+    return fail(EXIT_USAGE, "--%s takes a whole number from %" PRId64 " to %" PRId64 ", not '%s'",
+                row->name, row->least, row->most, text);
+}
+
+static void words_add(struct words *words, const char *word)
+{
+    words->items[words->count++] = word;
+}
+
+static int store(struct arguments *arguments, enum option_id id, const char *text)
+{
+    const struct row *row = &rows[id];
+    void *member = (char *)arguments + row->offset;
+
+    /* Elsewhere the last one wins, but a dropped selector would take the wrong tuples. */
+    if (id == OPTION_WHERE && GIVEN(arguments, WHERE))
+        return fail(EXIT_USAGE, "--where is given twice; join the selectors with AND");
+    arguments->given |= (option_set)1 << id;
+    switch (row->kind) {
+    case TEXT:
+        *(const char **)member = text;
+        break;
+    case LIST:
+        words_add(member, text);
+        break;
+    case NUMBER:
+        return parse_number(row, text, member);
+    case DURATION:
+        return parse_duration(row, text, member);
+    case SIZE:
+        return parse_size(row, text, member);
+    case FLAG:
+        break;
+    }
+    return EXIT_DONE;
+}
+
+static int parse_option(struct arguments *arguments, int argc, char **argv,
+                        const struct option *long_options)
+{
+    const char *word = argv[optind];
+    int found = getopt_long(argc, argv, SHORT_OPTIONS, long_options, NULL);
+
+    if (found == ':')
+        return fail(EXIT_USAGE, "%s needs a value", word);
+    if (found == '?' && optopt >= LONG_OPTION)
+        return fail(EXIT_USAGE, "--%s takes no value", rows[optopt - LONG_OPTION].name);
+    for (int id = 0; id < OPTION_END; id++)
+        if (found == LONG_OPTION + id || found == letters[id])
+            return store(arguments, (enum option_id)id, optarg);
+    return fail(EXIT_USAGE, "unknown option %.200s; as a field it is str:%.200s", word, word);
+}
+
+static bool is_option(const char *word)
+{
+    return word[0] == '-' && word[1] != '\0' && !isdigit((unsigned char)word[1]);
+}
+
+int options_parse(struct arguments *arguments, int argc, char **argv)
+{
+    struct option long_options[OPTION_END + 1] = {0};
+    int code = EXIT_DONE;
+
+    *arguments = (struct arguments){
+        .words.items = calloc((size_t)argc + 1, sizeof(char *)),
+        .listen.items = calloc((size_t)argc + 1, sizeof(char *)),
+        .timeout_ms = MUSTER_FOREVER,
+        .lease_ms = 10000,
+        .backoff_ms = MUSTER_DEFAULT_BACKOFF_MS,
+        .priority = MUSTER_DEFAULT_PRIORITY,
+        .jobs = 1,
+        .tries = MUSTER_DEFAULT_TRIES,
+    };
+    if (!arguments->words.items || !arguments->listen.items)
+        return fail_no_memory();
+    for (int id = 0; id < OPTION_END; id++)
+        long_options[id] =
+            (struct option){rows[id].name, rows[id].kind != FLAG, NULL, LONG_OPTION + id};
+
+    /* getopt_long sees only the options, or it would take -5 for one. */
+    while (!code && optind < argc && strcmp(argv[optind], "--") != 0) {
+        if (is_option(argv[optind]))
+            code = parse_option(arguments, argc, argv, long_options);
+        else
+            words_add(&arguments->words, argv[optind++]);
+    }
+    arguments->command.items = arguments->words.items + arguments->words.count;
+    for (int i = optind + 1; i < argc; i++, arguments->command.count++)
+        words_add(&arguments->words, argv[i]);
+    return code;
+}
+
+void options_free(struct arguments *arguments)
+{
+    free(arguments->words.items);
+    free(arguments->listen.items);
+}
+
+const char *options_first_name(option_set set)
+{
+    return rows[__builtin_ctzll(set)].name;
+}
+
+void options_print_help(option_set set)
+{
+    for (int id = 0; id < OPTION_END; id++) {
+        const struct row *row = &rows[id];
+        if (!(set >> id & 1))
+            continue;
+        int width = letters[id] ? printf("  -%c, ", letters[id]) : printf("      ");
+        width += printf("--%s %s", row->name, row->value ? row->value : "");
+        printf("%*s%s\n", MAX(27 - width, 1), "", row->help);
+    }
+}

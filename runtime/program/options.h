@@ -1,0 +1,78 @@
+/*
+ * The command line, parsed. One table serves every command, since options may come before the
+ * command's name. A new option is a name here, a member of `arguments`, and a row in options.c.
+ */
+#ifndef PROGRAM_OPTIONS_H
+#define PROGRAM_OPTIONS_H
+
+#include "base/common.h"
+#include "muster/template.h"
+
+/* In the order that --help lists them. */
+enum option_id {
+    OPTION_MEMORY,
+    OPTION_LISTEN,
+    OPTION_MAX_MEMORY,
+    OPTION_MAX_CONNECTIONS,
+    OPTION_STDIN,
+    OPTION_LINES,
+    OPTION_ATOMIC,
+    OPTION_PRIORITY,
+    OPTION_TTL,
+    OPTION_DELAY,
+    OPTION_UNIQUE,
+    OPTION_WHERE,
+    OPTION_TIMEOUT,
+    OPTION_ALL,
+    OPTION_COUNT,
+    OPTION_RESULT,
+    OPTION_JOBS,
+    OPTION_LEASE,
+    OPTION_TRIES,
+    OPTION_BACKOFF,
+    OPTION_LIMIT,
+    OPTION_DRAIN,
+    OPTION_REASON,
+    OPTION_PURGE,
+    OPTION_URL,
+    OPTION_SPACE,
+    OPTION_RECONNECT,
+    OPTION_KEY_FILE,
+    OPTION_HELP,
+    OPTION_VERSION,
+    OPTION_END,
+};
+
+typedef uint64_t option_set;
+
+#define WITH(name) ((option_set)1 << OPTION_##name)
+
+struct words {
+    const char **items;
+    size_t count;
+};
+
+struct arguments {
+    option_set given;
+    struct words words;       /* all that is not an option */
+    struct words command;     /* those of them that follow "--" */
+    muster_template *pattern; /* the words, for a command that takes a template */
+
+    const char *url, *space, *key_file, *where, *unique, *result, *reason;
+    struct words listen;
+    int64_t reconnect_ms, timeout_ms, ttl_ms, delay_ms, lease_ms, backoff_ms, limit_ms;
+    int64_t priority, count, jobs, tries, max_memory, max_connections;
+};
+
+#define GIVEN(arguments, name) (((arguments)->given & WITH(name)) != 0)
+
+/* Reports any failure. The caller frees the arguments either way. */
+int options_parse(struct arguments *arguments, int argc, char **argv);
+void options_free(struct arguments *arguments);
+
+/* The long name of the set's first option. */
+const char *options_first_name(option_set set);
+
+void options_print_help(option_set set);
+
+#endif

@@ -1,0 +1,89 @@
+/*
+ * What a command runs in: one loop, its connection, and the signals that end it.
+ *
+ * Commands are written as plain sequences. Whatever would block (a call, a full pipe, an empty one)
+ * runs the loop meanwhile, so leases are renewed and signals are seen. Callbacks only note what has
+ * happened and wake the sequence; they never block, and never call what runs the loop.
+ *
+ * A signal does not end the process. The command cancels, puts back what it holds, and returns. If
+ * the node keeps it from that for some seconds, or a second signal comes, every wait gives up.
+ */
+#ifndef PROGRAM_SESSION_H
+#define PROGRAM_SESSION_H
+
+#include <uv.h>
+
+#include "muster/muster.h"
+#include "runtime/program/options.h"
+#include "runtime/program/report.h"
+
+struct session {
+    uv_loop_t loop;
+    muster_space *space;
+    uv_signal_t signals[3];
+    uv_timer_t grace, alarm;
+    int signal; /* the first that asked us to stop, or 0 */
+    bool gave_up;
+    bool disconnected;
+    bool sleeping, woken;
+    struct text notes;    /* for standard error, when the sequence next waits */
+    struct problem cause; /* of the latest failed call */
+};
+
+int session_open(struct session *session);
+int session_connect(struct session *session, const struct arguments *arguments, bool never_give_up);
+void session_close(struct session *session);
+
+/* Runs the loop once, without waiting. This also completes the closing of handles. */
+void session_turn(struct session *session);
+
+/* Closes a signal's handle, which may take libuv more than one turn. */
+void session_close_signal(struct session *session, uv_signal_t *handle);
+
+/* Writes the notes, and runs the loop until woken. A caller checks its condition again. */
+void session_sleep(struct session *session);
+
+/* The same, but for no longer than this. */
+void session_nap(struct session *session, int64_t ms);
+
+void session_wake(struct session *session);
+void session_wake_on(struct session *session, muster_future *future);
+
+/* Milliseconds on a clock that only rises. */
+int64_t session_now(struct session *session);
+
+/* Queues a message. Unlike report, it cannot block. */
+void session_note(struct session *session, const char *format, ...) MUSTER_FORMAT(2, 3);
+void session_flush_notes(struct session *session);
+
+/* Returns a library call's status, and keeps the cause of a failure. */
+int session_check(struct session *session, int status);
+
+/*
+ * Sees through a call that returned `status` and made `*future`, and returns the library's status:
+ * MUSTER_EPENDING if the session gave up. The caller frees the future.
+ */
+int session_await(struct session *session, int status, muster_future **future);
+
+/* The same for a call that a signal should cancel. */
+int session_await_match(struct session *session, int status, muster_future **future);
+
+/* The same again for a call that yields only its status. It frees the future. */
+int session_complete(struct session *session, int status, muster_future **future);
+
+/* Reports a failed call, and returns the code to exit with. A timeout needs no words. */
+int session_fail(struct session *session, int status);
+
+/*
+ * Writes until all is written (0), the descriptor fails (its errno), or it blocks after a signal
+ * (EINTR). Adds to `*written`.
+ */
+int session_write(struct session *session, int fd, struct slice bytes, size_t *written);
+
+/* Writes and empties the text, which callbacks may refill meanwhile. Reports a failure. */
+int session_print(struct session *session, struct text *text);
+
+/* Returns once the descriptor can be read, or after a signal. */
+void session_await_input(struct session *session, int fd);
+
+#endif

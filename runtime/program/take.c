@@ -1,0 +1,33 @@
+/* muster take. */
+#include "runtime/program/commands.h"
+#include "runtime/program/handover.h"
+#include "runtime/program/json.h"
+
+static void print_leased(struct text *out, const muster_tuple *tuple)
+{
+    text_put(out, "{\"lease\":");
+    print_string(out, slice_of(muster_tuple_lease(tuple)));
+    text_format(out, ",\"attempt\":%d,\"tuple\":", muster_tuple_attempts(tuple));
+    print_tuple(out, tuple);
+    text_put(out, "}");
+}
+
+static int run_take(struct session *session, const struct arguments *arguments)
+{
+    return handover(session, arguments, arguments->pattern,
+                    GIVEN(arguments, LEASE) ? print_leased : print_tuple);
+}
+
+const struct command command_take = {
+    .name = "take",
+    .usage = "TEMPLATE... [--where S] [--timeout D] [--all | --count N] [--lease D]",
+    .summary = "Print a matching tuple, and remove it",
+    .details =
+        "Waits for a ready match, and exits 1 if --timeout passes first. A tuple is removed\n"
+        "only once it has been printed. With --lease it is held instead, until `muster done`\n"
+        "or `muster release`, and prints as {\"lease\":\"TOKEN\",\"attempt\":1,\"tuple\":[...]}.",
+    .example = "muster take job :int --lease 30s",
+    .options = WITH(TIMEOUT) | WITH(ALL) | WITH(COUNT) | WITH(LEASE) | WITH(TRIES) | WITH(BACKOFF),
+    .takes_template = true,
+    .run = run_take,
+};

@@ -1,0 +1,132 @@
+#include "runtime/program/text.h"
+
+#include <assert.h>
+#include <jansson.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+char *text_reserve(struct text *text, size_t more)
+{
+    if (text->failed)
+        return NULL;
+    if (text->capacity - text->size > more)
+        return text->data + text->size;
+
+    size_t capacity = text->size + MAX(more, text->size) + 64;
+    char *data = realloc(text->data, capacity);
+    if (!data) {
+        text->failed = true;
+        return NULL;
+    }
+    text->data = data;
+    text->capacity = capacity;
+    return data + text->size;
+}
+
+void text_resize(struct text *text, size_t size)
+{
+    assert(size == 0 || size < text->capacity);
+    text->size = size;
+    if (text->data)
+        text->data[size] = '\0';
+}
+
+void text_add(struct text *text, const char *data, size_t size)
+{
+    char *end = text_reserve(text, size);
+    if (!end)
+        return;
+    slice_copy(end, (struct slice){data, size});
+    text_resize(text, text->size + size);
+}
+
+void text_put(struct text *text, const char *string)
+{
+    text_add(text, string, strlen(string));
+}
+
+void text_format(struct text *text, const char *format, ...)
+{
+    va_list arguments;
+    char *formatted;
+
+    va_start(arguments, format);
+    int size = vasprintf(&formatted, format, arguments);
+    va_end(arguments);
+    if (size < 0) {
+        text->failed = true;
+        return;
+    }
+    text_add(text, formatted, (size_t)size);
+    free(formatted);
+}
+
+static int add_packed(void *text, const char *data, size_t size)
+{
+    text_add(text, data, size);
+    return 0;
+}
+
+msgpack_packer text_packer(struct text *text)
+{
+    return (msgpack_packer){text, add_packed};
+}
+
+void text_free(struct text *text)
+{
+    free(text->data);
+    *text = (struct text){0};
+}
+
+bool text_is_utf8(struct slice bytes)
+{
+    json_t *string = json_stringn(bytes.size ? bytes.data : "", bytes.size);
+    bool valid = string != NULL;
+    json_decref(string);
+    return valid;
+}
+
+/* The size of the character that the bytes begin with, or 0 if it is broken. */
+static size_t character_size(const char *at, size_t left)
+{
+    unsigned char first = (unsigned char)*at;
+    if (first < 0x80)
+        return 1;
+    size_t size = first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : 2;
+    return size <= left && text_is_utf8((struct slice){at, size}) ? size : 0;
+}
+
+void text_add_printable(struct text *text, struct slice bytes)
+{
+    for (size_t at = 0; at < bytes.size;) {
+        const char *next = bytes.data + at;
+        size_t left = bytes.size - at;
+        size_t size = text_control_size(next, left) ? 0 : character_size(next, left);
+        if (size)
+            text_add(text, next, size);
+        else
+            text_format(text, "\\x%02x", (unsigned char)*next);
+        at += MAX(size, 1);
+    }
+}
+
+void text_repair(char *bytes, size_t size)
+{
+    for (size_t at = 0; at < size;) {
+        size_t good = bytes[at] ? character_size(bytes + at, size - at) : 0;
+        if (!good)
+            bytes[at] = '?';
+        at += MAX(good, 1);
+    }
+}
+
+void text_abridge(struct text *text, size_t most)
+{
+    if (text->size <= most)
+        return;
+    while (most > 0 && (text->data[most] & 0xc0) == 0x80)
+        most--;
+    text_resize(text, most);
+    text_put(text, "...");
+}

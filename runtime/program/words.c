@@ -1,0 +1,235 @@
+#include "runtime/program/words.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <wctype.h>
+
+#include "runtime/program/json.h"
+
+#define DIGITS "0123456789"
+
+size_t identifier_size(struct slice text)
+{
+    size_t size = 0;
+    wchar_t c;
+
+    for (int width; (width = mbtowc(&c, text.data + size, text.size - size)) > 0;
+         size += (size_t)width)
+        if (c != '_' && c != '$' && !(size == 0 ? iswalpha : iswalnum)((wint_t)c))
+            break;
+    return size;
+}
+
+/* As in 1234e56. 1e6 and 5e10 are too short for an id, and 0123e45 is no number to JSON. */
+static bool has_doubtful_exponent(const char *word)
+{
+    size_t before = strspn(word, DIGITS);
+
+    if (before == 0 || (word[0] == '0' && before > 1) ||
+        tolower((unsigned char)word[before]) != 'e')
+        return false;
+    size_t after = strspn(word + before + 1, DIGITS);
+    return after > 0 && word[before + 1 + after] == '\0' && (before > 1 || after > 2);
+}
+
+static bool has_too_many_digits(const char *word)
+{
+    const char *digits = word + (word[0] == '-');
+
+    if (digits[0] == '0' || digits[strspn(digits, DIGITS)] != '\0')
+        return false;
+    errno = 0;
+    if (word[0] == '-')
+        (void)strtoll(word, NULL, 10);
+    else
+        (void)strtoull(word, NULL, 10);
+    return errno == ERANGE;
+}
+
+static int refuse_doubtful_number(const char *word)
+{
+    int before = (int)strspn(word, "-" DIGITS);
+
+    return fail(EXIT_USAGE,
+                "%.200s may be an id or a number: write str:%.200s or '\"%.200s\"' for the string, "
+                "or %.*s.0%.200s for the float",
+                word, word, word, MIN(before, 200), word, word + before);
+}
+
+int word_to_value(const char *word, struct text *scratch, muster_value *value)
+{
+    struct problem problem;
+    enum json_fault fault;
+    json_t *json;
+
+    if (!text_is_utf8(slice_of(word)))
+        return fail(EXIT_USAGE, "%.200s is not valid UTF-8; give bytes as {\"$bytes\":\"BASE64\"}",
+                    word);
+    if (strncmp(word, "str:", 4) == 0) {
+        *value = muster_str(word + 4);
+        return EXIT_DONE;
+    }
+    if (has_doubtful_exponent(word) || has_too_many_digits(word))
+        return refuse_doubtful_number(word);
+
+    int code = parse_json(slice_of(word), &json, &fault, &problem);
+    if (code && fault != FAULT_CONTENT) {
+        *value = muster_str(word);
+        return EXIT_DONE;
+    }
+    if (!code)
+        code = value_from_json(json, scratch, value, &problem);
+    json_decref(json);
+    return code ? fail(code, "%s, in the word %.200s", problem.text, word) : EXIT_DONE;
+}
+
+/* The size of the name in name=value, or 0. */
+static size_t name_size(const char *word)
+{
+    size_t size = identifier_size(slice_of(word));
+    return word[size] == '=' ? size : 0;
+}
+
+/* A word taken apart. */
+struct word {
+    char *name; /* or NULL */
+    const char *rest;
+    struct text scratch;
+};
+
+static int word_open(struct word *word, const char *text)
+{
+    size_t size = name_size(text);
+
+    *word = (struct word){.rest = size ? text + size + 1 : text};
+    if (size == 0)
+        return EXIT_DONE;
+    word->name = strndup(text, size);
+    return word->name ? EXIT_DONE : fail_no_memory();
+}
+
+static void word_close(struct word *word)
+{
+    free(word->name);
+    text_free(&word->scratch);
+}
+
+static int check(int status)
+{
+    return status ? fail(exit_code_of(status), "%s", muster_error()) : EXIT_DONE;
+}
+
+static int add_to_tuple(muster_tuple *tuple, struct word *word)
+{
+    muster_value value;
+
+    if (word->name && muster_tuple_named(tuple, word->name).type != MUSTER_ABSENT)
+        return fail(EXIT_USAGE, "the name \"%.200s\" is given twice", word->name);
+    int code = word_to_value(word->rest, &word->scratch, &value);
+    return code ? code : check(muster_tuple_add(tuple, word->name, value));
+}
+
+int words_to_tuple(struct words words, muster_tuple **tuple)
+{
+    *tuple = muster_tuple_new();
+    int code = *tuple ? EXIT_DONE : fail_no_memory();
+
+    for (size_t i = 0; !code && i < words.count; i++) {
+        struct word word;
+        code = word_open(&word, words.items[i]);
+        if (!code)
+            code = add_to_tuple(*tuple, &word);
+        word_close(&word);
+    }
+    return code;
+}
+
+static int add_to_template(muster_template *pattern, struct word *word, bool *ended)
+{
+    muster_value value;
+    muster_blank blank;
+    bool rest = strcmp(word->rest, "...") == 0;
+
+    if (word->name ? rest : *ended)
+        return fail(EXIT_USAGE, "... can only end a template's fields; the string is str:...");
+    if (rest) {
+        *ended = true;
+        muster_template_rest(pattern);
+        return EXIT_DONE;
+    }
+    if (muster_blank_parse(word->rest, strlen(word->rest), &blank))
+        return check(muster_template_blank(pattern, word->name, blank));
+    int code = word_to_value(word->rest, &word->scratch, &value);
+    return code ? code : check(muster_template_add(pattern, word->name, value));
+}
+
+int words_to_template(struct words words, const char *selector, muster_template **pattern)
+{
+    bool ended = false;
+
+    *pattern = muster_template_new();
+    int code = *pattern ? EXIT_DONE : fail_no_memory();
+    for (size_t i = 0; !code && i < words.count; i++) {
+        struct word word;
+        code = word_open(&word, words.items[i]);
+        if (!code)
+            code = add_to_template(*pattern, &word, &ended);
+        word_close(&word);
+    }
+    return code || !selector ? code : check(muster_template_where(*pattern, selector));
+}
+
+size_t words_arity(struct words words)
+{
+    size_t arity = 0;
+
+    for (size_t i = 0; i < words.count; i++) {
+        if (strcmp(words.items[i], "...") == 0)
+            return SIZE_MAX;
+        arity += name_size(words.items[i]) == 0;
+    }
+    return arity;
+}
+
+int tuple_set_options(muster_tuple *tuple, const struct arguments *arguments,
+                      struct problem *problem)
+{
+    int status = muster_tuple_set_priority(tuple, (int)arguments->priority);
+
+    if (!status && arguments->ttl_ms)
+        status = muster_tuple_set_ttl(tuple, arguments->ttl_ms);
+    if (!status && arguments->delay_ms)
+        status = muster_tuple_set_delay(tuple, arguments->delay_ms);
+    return problem_check(problem, status);
+}
+
+static int copy_named(muster_tuple *to, struct slice name, muster_value value,
+                      struct problem *problem)
+{
+    if (text_has_nul(name))
+        return problem_set(problem, "a field's name has a NUL in it");
+    char *copy = strndup(name.data, name.size);
+    if (!copy)
+        return problem_no_memory(problem);
+    int code = problem_check(problem, muster_tuple_add(to, copy, value));
+    free(copy);
+    return code;
+}
+
+int tuple_copy_fields(muster_tuple *to, const muster_tuple *from, size_t first, const char *except,
+                      struct problem *problem)
+{
+    muster_value fields = muster_tuple_fields(from), names = muster_tuple_names(from), key, value;
+    int code = EXIT_DONE;
+
+    for (size_t position = 1; !code && muster_array_next(&fields, &value); position++)
+        if (position >= first)
+            code = problem_check(problem, muster_tuple_add(to, NULL, value));
+    while (!code && muster_map_next(&names, &key, &value)) {
+        struct slice name = {key.data, key.size};
+        if (!except || !slice_equal(name, slice_of(except)))
+            code = copy_named(to, name, value, problem);
+    }
+    return code;
+}
