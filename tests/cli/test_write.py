@@ -1,0 +1,138 @@
+"""muster write, and its input."""
+
+import json
+import re
+import signal
+from subprocess import PIPE
+
+import pytest
+from harness import MIB, until
+
+
+def test_each_kind_of_json_line_adds_to_the_words(muster):
+    muster("write job k=1 --stdin", input='[1,2]\n{"a":1}\n"x"\n[3,{"b":2}]\n{"$bytes":""}\n[]')
+    assert muster.all() == [
+        ["job", 1, 2, {"k": 1}],
+        ["job", {"k": 1, "a": 1}],
+        ["job", "x", {"k": 1}],
+        ["job", 3, {"k": 1, "b": 2}],
+        ["job", {"$bytes": ""}, {"k": 1}],
+        ["job", {"k": 1}],
+    ]
+
+
+def test_a_line_of_text_is_one_string(muster):
+    muster("write f --lines", input='17\n a "b" \nk=v\nlast')
+    assert muster.all() == [["f", "17"], ["f", ' a "b" '], ["f", "k=v"], ["f", "last"]]
+
+
+@pytest.mark.parametrize(("mode", "kind"), [("--stdin", int), ("--lines", str)])
+def test_crlf_a_byte_order_mark_and_blank_lines_change_nothing(muster, mode, kind):
+    muster("write", mode, input="\ufeff1\r\n\r\n \t\n\n2\r\n")
+    muster("write", mode, input="")
+    assert muster.all() == [[kind(1)], [kind(2)]]
+
+
+def test_lines_are_written_as_they_arrive(muster):
+    writer = muster.start("write --lines", stdin=PIPE)
+    writer.stdin.write(b"one\ntw")
+    assert muster("take _").lines == [["one"]]
+    writer.stdin.write(b"o\n")
+    assert muster("take _").lines == [["two"]]
+    writer.stdin.close()
+    writer.ends()
+
+
+def test_many_lines_keep_their_order_and_share_syncs(durable):
+    before = durable.stats()["syncs"]
+    durable.fill("n", 20000)
+    assert durable.stats()["syncs"] - before < 50
+    assert durable.all() == [["n", n] for n in range(20000)]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        (b"name,size", "CSV"),
+        (b"1;2", "CSV"),
+        (b"{", "jq -c"),
+        (b'"caf\xe9"', "UTF-8"),
+        (b'{"a":1,"a":2}', "duplicate"),
+        (b'{"k":2}', "twice"),
+        (b"[" * 26 + b"]" * 26, "24 deep"),
+        (b"123456789012345678901", "64 bits"),
+        (b'"' + b"x" * 16 * MIB + b'"', "16 MiB"),
+    ],
+    ids=lambda value: repr(value)[:20],
+)
+def test_a_bad_line_ends_the_command_with_its_number_and_the_count(muster, line, cause):
+    message = muster("write k=1 --stdin", input=b"1\n\n2\n" + line + b"\n3\n", code=2).err
+    assert re.search(r"line 4: .*; 2 written before it", message)
+    assert cause in message
+    assert muster.all() == [[1, {"k": 1}], [2, {"k": 1}]]
+
+
+def test_the_count_is_exact_after_many_batches(muster):
+    assert "10000 written" in muster("write --stdin", input="1\n" * 10000 + "x\n1\n", code=2).err
+    assert muster.count() == 10000
+
+
+def test_an_endless_line_is_refused(muster):
+    writer = muster.start("write --lines", stdin=PIPE)
+    with pytest.raises(BrokenPipeError):
+        for _ in range(20):
+            writer.stdin.write(b"x" * MIB)
+    assert "line 1: too long" in writer.ends(2).err
+
+
+def test_atomic_writes_all_or_nothing(muster):
+    lines = "1\n" * 10000
+    assert "0 written" in muster("write --stdin --atomic", input=lines + "x", code=2).err
+    assert muster.count() == 0
+    muster("write --stdin --atomic", input=lines)
+    assert muster.count() == 10000
+
+
+def test_a_signal_stops_the_input_and_gives_the_count(muster):
+    writer = muster.start("write --lines", stdin=PIPE)
+    writer.stdin.write(b"a\nb\n")
+    until(lambda: muster.count() == 2)
+    assert "2 written" in writer.stop(signal.SIGINT, -signal.SIGINT).err
+
+
+def test_a_unique_key_holds_while_its_tuple_exists(muster):
+    muster("write a 1 --unique key")
+    muster("write a 2 --unique key")
+    assert muster("take a _ --all").lines == [["a", 1]]
+    muster("write a 3 --unique key")
+    assert muster.all() == [["a", 3]]
+
+
+def test_lines_take_their_keys_from_a_field(muster):
+    muster("write f a --unique a")
+    assert "2 skipped" in muster("write f --lines --unique {2}", input="a\nb\nb\nc\n").err
+    assert muster.all() == [["f", "a"], ["f", "b"], ["f", "c"]]
+
+    lines = "\n".join(json.dumps({"id": key}) for key in [1, 1, "", "", "x\0y", "x\0z"])
+    message = muster("write g --stdin --unique {.id}", input=lines + "\n{}", code=2).err
+    assert "line 7: the tuple has no field {.id}" in message
+    assert [found[1]["id"] for found in muster.all("g")] == [1, "", "x\0y", "x\0z"]
+
+
+def test_a_higher_priority_goes_first(muster):
+    for priority in ("--priority 3", "", "--priority 9", "--priority 4", "--priority 0"):
+        muster("write", [f"str:{priority[-1:]}"], priority)
+    assert muster.all() == [["9"], [""], ["4"], ["3"], ["0"]]
+
+
+def test_a_delayed_tuple_is_hidden_until_its_time(muster):
+    muster("write late --delay 1h")
+    muster("write soon --delay 100ms")
+    assert muster("take _").lines == [["soon"]]
+    assert muster.count() == 0
+
+
+def test_a_lifetime_ends(muster):
+    muster("write long --ttl 7d")
+    muster("write short --ttl 50ms")
+    until(lambda: muster.all() == [["long"]])
