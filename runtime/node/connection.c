@@ -46,6 +46,7 @@ void connection_end(struct connection *connection, const struct error *cause)
 /* Ends a connection whose buffer has just grown, if it could not, or if it took too much. */
 static void check_buffer(struct connection *connection, const struct buffer *buffer)
 {
+    const struct node *node = connection->node;
     struct error error;
 
     if (buffer->failed)
@@ -54,9 +55,9 @@ static void check_buffer(struct connection *connection, const struct buffer *buf
         error_format(&error, MUSTER_ELIMIT,
                      "the client has left more than %d MiB of replies unread",
                      CONNECTION_MAX >> 20);
-    else if (connection->node->buffers.used > NODE_MAX_BUFFERS && buffer->size > 64 << 10)
-        error_format(&error, MUSTER_ELIMIT, "the node has reached its limit of %d MiB of buffers",
-                     NODE_MAX_BUFFERS >> 20);
+    else if (node->buffers.used > node->options.max_buffers && buffer->size > 64 << 10)
+        error_format(&error, MUSTER_ELIMIT, "the node has reached its limit of %zu MiB of buffers",
+                     node->options.max_buffers >> 20);
     else
         return;
     connection_end(connection, &error);
@@ -148,7 +149,7 @@ static size_t run(struct connection *connection, struct slice input)
     struct slice rest = input, frame;
     struct error error;
 
-    node->spaces.budget = NODE_SLICE;
+    node->spaces.budget = node->options.slice;
     connection->paused = false;
     while (!connection->ended && !connection->paused && !node_failure(node)) {
         if ((connection->paused = is_congested(connection)))

@@ -7,6 +7,8 @@
 #include "space/lease.h"
 
 enum {
+    DEFAULT_SLICE = 4096,
+    DEFAULT_BUFFERS = 1 << 30,
     TIMER_BYTES = 1024,   /* of the log, at most, for what one timer does */
     WALL_CHECK_MS = 1000, /* the wall clock may be stepped, so no sleep on it is longer */
     STARVED_RETRY_MS = 100,
@@ -18,6 +20,8 @@ struct node *node_new(const struct node_options *options)
     if (!node)
         return NULL;
     node->options = *options;
+    node->options.max_buffers = options->max_buffers ? options->max_buffers : DEFAULT_BUFFERS;
+    node->options.slice = options->slice ? options->slice : DEFAULT_SLICE;
     spaces_init(&node->spaces, &node->memory, options->seed);
     /* An eighth more than writes may use lets a full node still index, wait and store results. */
     node->spaces.max_memory = options->max_memory + MIN(MAX(options->max_memory / 8, 1 << 20),
@@ -104,9 +108,9 @@ static void run_timers(struct node *node)
     struct spaces *spaces = &node->spaces;
     struct error error;
 
-    spaces->budget = NODE_SLICE;
+    spaces->budget = node->options.slice;
     node_catch_up(node, &error);
-    spaces->budget = NODE_SLICE;
+    spaces->budget = node->options.slice;
     while (timers_due(&spaces->lease_ends, node->last_turn_ms) && !afford_timer(node, &error))
         lease_lapse_next(spaces, node->last_turn_ms);
     while (sessions_next_ms(&node->sessions) <= spaces->now.steady_ms &&

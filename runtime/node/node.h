@@ -17,6 +17,9 @@ struct node_options {
     uint64_t seed; /* different at every start: it makes client ids and lease tokens */
     size_t max_memory;
     size_t max_connections;
+    size_t max_buffers; /* bytes in all connections' input and output; 0 for the default */
+    int64_t
+        slice; /* the work that a long job does in one turn, in small tuples; 0 for the default */
 };
 
 /* NULL if memory ran out. */

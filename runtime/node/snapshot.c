@@ -4,7 +4,7 @@
 #include "runtime/node/state.h"
 
 enum {
-    SLICE_BYTES = 256 << 10,
+    BYTES_PER_WORK = 64,
     EFFECT_BYTES = 24, /* about what a tuple, a session or an answer adds to its content */
 };
 
@@ -57,9 +57,10 @@ static void add_session(struct node *node, struct snapshot *snapshot)
 static bool add_slice(struct node *node, struct snapshot *snapshot)
 {
     struct snapshot before = *snapshot;
+    size_t slice_bytes = (size_t)node->options.slice * BYTES_PER_WORK;
 
     record_begin(&snapshot->record);
-    while (snapshot->phase != SNAPSHOT_DONE && snapshot->record.size < SLICE_BYTES &&
+    while (snapshot->phase != SNAPSHOT_DONE && snapshot->record.size < slice_bytes &&
            !snapshot->record.failed) {
         if (snapshot->phase == SNAPSHOT_TUPLES)
             add_tuple(node, snapshot);

@@ -10,8 +10,6 @@
 #include "space/transaction.h"
 
 enum {
-    NODE_SLICE = 4096,           /* the budget of a connection, or of the timers, for one turn */
-    NODE_MAX_BUFFERS = 1 << 30,  /* bytes in all connections' buffers */
     CONNECTION_PAUSE = 1 << 20,  /* unsent bytes at which its requests wait */
     CONNECTION_LOSSY = 32 << 20, /* at which its watchers miss events */
     CONNECTION_MAX = 256 << 20,  /* at which it is ended */

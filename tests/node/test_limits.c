@@ -1,0 +1,233 @@
+/* Each of a node's limits, from both sides. */
+#include <stdio.h>
+
+#include "tests/node/talk.h"
+
+#define BLOB "'s',[[['blob'],0,0],{}]"
+#define MIB ((size_t)1 << 20)
+
+static bool is_answer(const char *frame)
+{
+    return strncmp(frame, "[1,", 3) == 0;
+}
+
+/* Writes blobs until one is refused as `refusal` says, and returns how many were written. */
+static int fill(struct caller *caller, int *number, size_t size, const char *refusal)
+{
+    for (int written = 0;; written++) {
+        say_blob(caller, ++*number, written, size);
+        const char *reply = listen_to(caller);
+        if (!is_answer(reply)) {
+            check_frame(reply, refusal, __LINE__);
+            return written;
+        }
+        say(caller, "[2,1,0,%d]", *number);
+    }
+}
+
+/* Works them off one at a time, each for a small result, which is then taken. */
+static void drain(struct caller *caller, int *number, int count)
+{
+    for (int i = 0; i < count; i++) {
+        say(caller, "[7,%d,0," BLOB ",1,false,0,0,1000,5,0]", ++*number);
+        say_token(caller, WIRE_WRITE, ++*number, "[['s',['done',{}],4]]", hear_token(caller));
+        hear(caller, "[1,*,1]");
+        say(caller, "[7,%d,0,'s',[[['done']],{}]]", ++*number);
+        hear(caller, "[1,*['done',{}]*");
+        say(caller, "[2,1,0,%d]", *number);
+    }
+    assert_int_equal(spaces_population(&rig.node->spaces), 0);
+}
+
+TEST(a_node_at_its_memory_limit_refuses_writes_and_can_be_drained)
+{
+    rig.options.max_memory = 2 * MIB;
+    struct caller *a = enter(0);
+    int number = 0, written = fill(a, &number, 100, "[2,*,-6,'*memory limit of 2097152 bytes*");
+
+    assert_in_range(rig.node->memory.used, 2 * MIB - 4096, 2 * MIB);
+    drain(a, &number, written);
+    assert_true(fill(a, &number, 100, "[2,*,-6,*") > written / 2);
+}
+
+TEST(a_node_on_a_full_disk_refuses_writes_serves_readers_and_can_be_drained)
+{
+    rig.disk->capacity_bytes = 8 * MIB;
+    struct caller *a = enter(0);
+    int number = 0, written = fill(a, &number, 200, "[2,*,-7,'*disk is full*");
+
+    assert_true(written > 5000);
+    for (int i = 0; i < 10000;
+         i++) { /* if their sessions were logged, they would use up the spare */
+        struct caller *reader = enter(0);
+        say(reader, "[6,1,0," BLOB "]");
+        hear(reader, "[1,1,*['blob',0,*");
+        say(reader, "[1,0,0]");
+        hang_up(reader);
+    }
+
+    restart();
+    assert_int_equal(spaces_population(&rig.node->spaces), written);
+    drain(a = enter(a->id), &number, written);
+    assert_true(fill(a, &number, 200, "[2,*,-7,*") > written / 2);
+}
+
+TEST(one_connection_too_many_is_refused)
+{
+    rig.options.max_connections = 2;
+    struct caller *a = enter(0);
+
+    enter(0);
+    struct caller *extra = dial();
+    hear(extra, "[2,0,-6,'*limit of 2 connections']");
+    assert_true(connection_ended(extra->connection));
+    hang_up(extra);
+    hang_up(a);
+    enter(0);
+}
+
+TEST(a_tuple_may_take_sixteen_mebibytes)
+{
+    struct caller *a = enter(0);
+    size_t around = sizeof "\x94\xa4"
+                           "blob\x01\xc6....\x80" -
+                    1;
+
+    say_blob(a, 1, 1, 16 * MIB - around);
+    hear(a, "[1,1,1]");
+    say_blob(a, 2, 1, 16 * MIB - around + 1);
+    hear(a, "[2,2,-2,'*over the limit of 16 MiB']");
+    restart();
+    assert_int_equal(spaces_population(&rig.node->spaces), 1);
+}
+
+TEST(a_field_may_nest_twenty_four_deep)
+{
+    static const char opening[] = "[[[[[[[[[[[[[[[[[[[[[[[[[",
+                      closing[] = "]]]]]]]]]]]]]]]]]]]]]]]]]";
+    struct caller *a = enter(0);
+
+    for (int depth = 24; depth <= 25; depth++) {
+        const char *expected = depth == 24 ? "[1,*" : "[2,*,-2,'*more than 24 deep']";
+        say(a, "[5,%d,0,[['s',[%.*s%.*s,{}],4]]]", depth, depth, opening, depth, closing);
+        hear(a, expected);
+        say(a, "[5,1%d,0,[['s',[{'x':%.*s%.*s}],4]]]", depth, depth, opening, depth, closing);
+        hear(a, expected);
+        say(a, "[6,2,0,'s',[[[%.*s%.*s]],{}]]", depth, opening, depth, closing);
+        hear(a, expected);
+    }
+}
+
+TEST(a_client_may_have_so_many_waits)
+{
+    struct caller *a = enter(0);
+
+    for (int n = 1; n <= WIRE_MAX_WAITS; n++)
+        say(a, "[7,%d,-1,'s',[[[%d]],{}]]", n, n);
+    hear(a, "");
+    say(a, "[7,99999,-1," BLOB "]");
+    hear(a, "[2,99999,-6,'*limit of 50000 waiting requests']");
+}
+
+TEST(a_client_may_leave_so_many_answers_unconfirmed)
+{
+    struct caller *a = enter(0);
+
+    for (int n = 1; n <= WIRE_MAX_ANSWERS; n++) {
+        say(a, "[5,%d,0]", n);
+        require(is_answer(listen_to(a)));
+    }
+    say_blob(a, 999999, 1, 1);
+    hear(a, "[2,999999,-6,'*answers not yet collected']");
+    say(a, "[2,1,0,1]");
+    say_blob(a, 999999, 1, 1);
+    hear(a, "[1,999999,1]");
+}
+
+TEST(a_client_that_does_not_read_is_paused_and_loses_nothing)
+{
+    struct caller *a = enter(0);
+    int sent = 1;
+
+    say_blob(a, 1, 1, 100000);
+    while (connection_wants_input(a->connection)) {
+        say(a, "[6,%d,0," BLOB "]", ++sent);
+        node_turn(rig.node);
+    }
+    assert_true(sent > 1000 && rig.node->buffers.used < 4 * MIB);
+    assert_int_equal(node_idle_ms(rig.node), NEVER);
+    for (int n = 1; n <= 200; n++) {
+        char expected[32];
+        snprintf(expected, sizeof expected, "[1,%d,*", n);
+        hear(a, expected);
+    }
+}
+
+TEST(a_slow_watcher_is_told_how_many_events_it_missed)
+{
+    struct caller *watcher = enter(0), *writer = enter(0);
+    int heard = 0, written = 100;
+    const char *frame;
+
+    say(watcher, "[11,1,0," BLOB "]");
+    hear(watcher, "[1,1,0]");
+    for (int n = 1; n <= written; n++) {
+        say_blob(writer, n, n, MIB);
+        hear(writer, "[1,*,1]");
+    }
+    assert_in_range(watcher->connection->outbox.bytes.size, CONNECTION_LOSSY,
+                    CONNECTION_LOSSY + 2 * MIB);
+    while (strncmp(frame = listen_to(watcher), "[3,1,0,", 7) == 0)
+        heard++;
+    check_frame(frame, "[3,1,3,*]", __LINE__);
+    assert_int_equal(heard + strtol(frame + 7, NULL, 10), written);
+    say_blob(writer, 101, 101, 1);
+    hear(watcher, "[3,1,0,[['blob',101,*");
+}
+
+TEST(a_client_whose_waits_overflow_its_output_is_dropped_alone)
+{
+    struct caller *greedy = enter(0), *taker = enter(0), *writer = enter(0);
+
+    for (int n = 1; n <= 40; n++)
+        say(greedy, "[6,%d,-1," BLOB "]", n);
+    say(greedy, "[7,41,-1," BLOB "]");
+    say(taker, "[7,1,-1," BLOB "]");
+    say_blob(writer, 1, 1, 8 * MIB);
+    hear(greedy, "[2,0,-6,'*more than 256 MiB of replies unread']");
+    assert_true(connection_ended(greedy->connection));
+    hear(taker, "[1,1,*['blob',1,*");
+}
+
+TEST(frames_that_are_never_finished_cannot_take_all_memory)
+{
+    rig.options.max_buffers = 8 * MIB;
+    static char bytes[MIB] = "\xce\x02";
+    struct caller *bystander = enter(0), *hog = enter(0);
+
+    connection_receive(hog->connection, (struct slice){bytes, 5});
+    assert_true(rig.node->buffers.used < 8192); /* a declared length reserves nothing */
+    for (int i = 0; i < 9 && !connection_ended(hog->connection); i++)
+        connection_receive(hog->connection, (struct slice){bytes, sizeof bytes});
+    hear(hog, "[2,0,-6,'*limit of 8 MiB of buffers']");
+    say_blob(bystander, 1, 1, 10);
+    hear(bystander, "[1,1,1]");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        IN_MEMORY(a_node_at_its_memory_limit_refuses_writes_and_can_be_drained),
+        ON_DISK(a_node_on_a_full_disk_refuses_writes_serves_readers_and_can_be_drained),
+        IN_MEMORY(one_connection_too_many_is_refused),
+        ON_DISK(a_tuple_may_take_sixteen_mebibytes),
+        IN_MEMORY(a_field_may_nest_twenty_four_deep),
+        IN_MEMORY(a_client_may_have_so_many_waits),
+        IN_MEMORY(a_client_may_leave_so_many_answers_unconfirmed),
+        IN_MEMORY(a_client_that_does_not_read_is_paused_and_loses_nothing),
+        IN_MEMORY(a_slow_watcher_is_told_how_many_events_it_missed),
+        IN_MEMORY(a_client_whose_waits_overflow_its_output_is_dropped_alone),
+        IN_MEMORY(frames_that_are_never_finished_cannot_take_all_memory),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,247 @@
+/* What operations cost, counted in entries and queries visited rather than in time. */
+#include <stdio.h>
+
+#include "base/pack.h"
+#include "space/index.h"
+#include "space/search.h"
+#include "space/sieve.h"
+#include "space/transaction.h"
+#include "tests/support/json.h"
+#include "tests/support/test.h"
+
+static struct memory memory;
+static struct spaces spaces;
+static struct transaction step;
+static struct buffer msgpack;
+static struct error error;
+static uint64_t turns; /* that the latest search took */
+
+static int set_up(void **state)
+{
+    (void)state;
+    spaces_init(&spaces, &memory, 1);
+    step = (struct transaction){.all = &spaces};
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    (void)state;
+    spaces_free(&spaces);
+    buffer_free(&step.entries);
+    buffer_free(&msgpack);
+    return memory.used != 0;
+}
+
+/* ["job", n, PAYLOAD], which takes 100 bytes when n is large. */
+static void write_job(int64_t n)
+{
+    static const char payload[87];
+
+    buffer_truncate(&msgpack, 0);
+    pack_array(&msgpack, 4);
+    pack_str(&msgpack, slice_of("job"));
+    pack_int(&msgpack, n);
+    pack_bytes(&msgpack, (struct slice){payload, sizeof payload});
+    pack_map(&msgpack, 0);
+    struct write write = {slice_of("default"), buffer_slice(&msgpack), .priority = 4};
+    require(transaction_write(&step, &write, &error) == MUSTER_OK);
+    transaction_commit(&step);
+}
+
+static void write_jobs(int first, int end)
+{
+    for (int n = first; n < end; n++)
+        write_job(n);
+}
+
+/* `format` spells a template, with up to two %d for `n`. */
+static void open_search(struct search *search, const char *format, int n)
+{
+    buffer_truncate(&msgpack, 0);
+    json_pack_text(&msgpack, format, n, n);
+    require(!search_open(search, &spaces, slice_of("default"), buffer_slice(&msgpack), &error));
+}
+
+static struct entry *find(struct search *search)
+{
+    static const struct page one = {ENTRY_READY, 0, UINT64_MAX, 1, SIZE_MAX};
+    struct entry *found;
+    size_t count;
+    int status;
+
+    turns = 0;
+    do {
+        spaces.budget = 1000;
+        turns++;
+    } while ((status = search_find(search, &one, &found, &count, &error)) == MUSTER_EPENDING);
+    require(status == MUSTER_OK);
+    return count ? found : NULL;
+}
+
+/* Takes a job, which must be `expected`, and returns the visits that it cost. */
+static uint64_t take(const char *format, int n, int expected)
+{
+    uint64_t before = spaces.visits;
+    struct search search;
+
+    open_search(&search, format, n);
+    struct entry *found = find(&search);
+    search_close(&search);
+    require(found);
+    assert_int_equal(tuple_get(tuple_open(found->bytes), (struct field){.position = 2}).integer,
+                     expected);
+    space_remove(found, MUSTER_EVENT_TAKE);
+    return spaces.visits - before;
+}
+
+#define KEYED "[[['job'],[%d],0],{}]"
+
+TEST(a_keyed_take_visits_nothing_among_a_thousand_or_a_million)
+{
+    write_jobs(0, 1000);
+    assert_int_equal(take(KEYED, 999, 999), 1000); /* which builds the index */
+    assert_int_equal(take(KEYED, 998, 998), 0);
+    write_jobs(1000, 1000000);
+    for (int n = 999999; n > 1000; n -= 9973)
+        assert_int_equal(take(KEYED, n, n), 0);
+#ifndef __SANITIZE_ADDRESS__ /* its allocator has other size classes */
+    assert_in_range(memory.used / spaces_population(&spaces), 100, 240);
+#endif
+}
+
+TEST(an_equality_in_a_selector_is_a_key_too)
+{
+    write_jobs(0, 50000);
+    take("[[['job'],0,0],{},false,'$2 = %d']", 1, 1);
+    assert_in_range(take("[[['job'],0,0],{},false,'$2 = %d']", 49999, 49999), 1, 2);
+}
+
+TEST(building_an_index_and_scanning_both_yield)
+{
+    write_jobs(0, 50000);
+    take(KEYED, 49999, 49999);
+    assert_true(turns >= 50);
+    take("[[['job'],0,0],{}]", 0, 0);
+    take("[[['job'],0,0],{},false,'$2 * 2 > %d']", 99994, 49998);
+    assert_true(turns >= 49);
+}
+
+TEST(a_consumer_does_not_rescan_what_it_has_rejected)
+{
+    static const char wanted[] = "[[['job'],0,0],{},false,'$2 + 1 > %d']";
+
+    write_jobs(0, 200001);
+    assert_true(take(wanted, 200000, 200000) > 200000);
+    for (int n = 200001; n < 201000; n++) {
+        write_job(-n);
+        write_job(n);
+        assert_in_range(take(wanted, 200000, n), 1, 4);
+    }
+}
+
+TEST(an_idle_view_is_dropped_when_it_costs_more_than_it_saves)
+{
+    write_jobs(0, 100);
+    take("[[['job'],0,0],{},false,'$2 + 1 > %d']", 99, 99);
+    write_jobs(100, 1000);
+    uint64_t before = spaces.visits;
+    write_jobs(1000, 2000);
+    assert_int_equal(spaces.visits, before);
+}
+
+TEST(selectors_that_are_used_once_do_not_pile_up)
+{
+    size_t counts[ENTRY_STATES];
+    struct search search;
+
+    write_jobs(0, 20000);
+    size_t before = memory.used;
+    for (int n = 0; n < 300; n++) {
+        spaces.budget = INT64_MAX;
+        open_search(&search, "[[['job'],0,0],{},false,'$2 >= %d']", n);
+        require(search_count(&search, counts, &error) == MUSTER_OK);
+        assert_int_equal(counts[ENTRY_READY], 20000 - n);
+        search_close(&search);
+    }
+    assert_true(memory.used - before < 40 << 20); /* all of them would take 100 MiB */
+}
+
+TEST(a_shape_past_the_cap_works_and_in_time_gets_an_index)
+{
+    struct search search;
+
+    write_jobs(0, 5000);
+    for (int n = 0; n < INDEXES_PER_SPACE; n++) {
+        open_search(&search, "[[],{'name%d':0},true]", n);
+        assert_null(find(&search));
+        search_close(&search);
+    }
+    assert_true(take(KEYED, 4999, 4999) >= 5000);
+    assert_true(take(KEYED, 4998, 4998) >= 4999);
+    for (int n = 4997; n > 4990; n--)
+        take(KEYED, n, n);
+    assert_int_equal(take(KEYED, 4990, 4990), 0);
+}
+
+/* The visits and the sieve's steps that one write costs, with `count` takers that it misses. */
+static uint64_t cost_of_a_write(const char *format, int count)
+{
+    struct waiter *takers = calloc((size_t)count, sizeof *takers);
+    struct search search;
+
+    require(takers);
+    for (int n = 0; n < count; n++) {
+        open_search(&search, format, 100000 + n); /* prefixes cost a step for each length */
+        require(!find(&search) && !search_wait(&search, &takers[n], WAITER_TAKER, &error));
+        search_close(&search);
+    }
+    const struct sieve *sieve = takers[0].query->space->sieve;
+    uint64_t before = spaces.visits + sieve_steps(sieve);
+    write_job(5);
+    uint64_t cost = spaces.visits + sieve_steps(sieve) - before;
+
+    assert_null(spaces_next_woken(&spaces));
+    for (int n = 0; n < count; n++)
+        waiter_leave(&takers[n]);
+    queries_drop_idle(&spaces);
+    take(KEYED, 5, 5);
+    free(takers);
+    return cost;
+}
+
+TEST(a_write_costs_the_same_with_ten_or_ten_thousand_takers_that_it_misses)
+{
+    static const char *const hashed[] = {
+        KEYED,
+        "[[['other'],0,0],{}]",
+        "[[['job'],0,0],{'kind':[%d]}]",
+        "[[['job'],0,0],{'name%d':[1]}]",
+        "[[['job'],0,0],{},false,'$2 = %d']",
+        "[[['job'],0,0],{},false,'$2 IN (%d, -%d)']",
+        "[[0,0,0],{},false,'$1 LIKE `job%d%%`']",
+    };
+    static const char range[] = "[[['job'],0,0],{},false,'$2 BETWEEN %d AND %d + 3']";
+
+    for (size_t i = 0; i < COUNT_OF(hashed); i++)
+        assert_int_equal(cost_of_a_write(hashed[i], 10000), cost_of_a_write(hashed[i], 10));
+    assert_true(cost_of_a_write(range, 10000) <=
+                cost_of_a_write(range, 10) + 40); /* a tree's depth */
+}
+
+#define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        CASE(a_keyed_take_visits_nothing_among_a_thousand_or_a_million),
+        CASE(an_equality_in_a_selector_is_a_key_too),
+        CASE(building_an_index_and_scanning_both_yield),
+        CASE(a_consumer_does_not_rescan_what_it_has_rejected),
+        CASE(an_idle_view_is_dropped_when_it_costs_more_than_it_saves),
+        CASE(selectors_that_are_used_once_do_not_pile_up),
+        CASE(a_shape_past_the_cap_works_and_in_time_gets_an_index),
+        CASE(a_write_costs_the_same_with_ten_or_ten_thousand_takers_that_it_misses),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
