@@ -157,9 +157,8 @@ static void on_reply(struct call *call, enum wire_reply kind, struct reader *rep
     if (errand->purpose == SWEEP)
         player->found_nothing = false;
     if (errand->purpose == TAKE && call->op == WIRE_TAKE && !player->may_be_refused &&
-        below(player, 5) == 0) {
-        player->ledger->returns++;
-        client_return(&player->client, call);
+        !player->unseen) {
+        player->unseen = call;
         return;
     }
     if (errand->purpose == WRITE) {
@@ -190,10 +189,21 @@ static void on_failure(struct call *call, const struct error *error)
     errand_free(errand);
 }
 
+void player_return(struct player *player)
+{
+    if (!player->unseen)
+        return;
+    client_return(&player->client, player->unseen);
+    player->unseen = NULL;
+    player->ledger->returns++;
+}
+
 void player_play(struct player *player)
 {
     int choice = below(player, 16);
 
+    if (below(player, 100) == 0)
+        player_return(player);
     if (choice == 0)
         client_cancel_waits(&player->client);
     else if (player->errands >= MOST_ERRANDS)

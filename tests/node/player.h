@@ -28,10 +28,13 @@ struct player {
     int errands;         /* open calls */
     bool may_be_refused; /* for want of memory or disk */
     bool found_nothing;
+    struct call *unseen; /* a take that it leaves unconfirmed, across snapshots, and then undoes */
 };
 
 /* Starts one errand at random, if it has room for another. */
 void player_play(struct player *player);
+
+void player_return(struct player *player);
 
 /* Takes for good whatever is ready, having retried the dead. Sets `found_nothing`. */
 void player_sweep(struct player *player);

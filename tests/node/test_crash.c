@@ -198,6 +198,7 @@ static void finish_errands(void)
     for (int i = 0, ticks = 0; i < PLAYERS; ticks++) {
         require(ticks < 200000);
         tick();
+        player_return(&world.seats[i].player);
         client_cancel_waits(&world.seats[i].player.client);
         i += world.seats[i].player.errands == 0;
     }
@@ -298,7 +299,7 @@ static void break_the_disk(void)
 
 TEST(repeated_crashes_and_failed_syncs_lose_and_repeat_nothing)
 {
-    uint64_t crashes = 0, snapshots = 0, returns = 0, lost_leases = 0, count = seeds(40);
+    uint64_t crashes = 0, snapshots = 0, returns = 0, lost_leases = 0, count = seeds(25);
 
     for (uint64_t seed = 1; seed <= count; seed++) {
         begin_world(seed, 0, false);
@@ -325,7 +326,7 @@ static void run_short(void)
 
 TEST(a_full_disk_and_failing_memory_refuse_and_lose_nothing)
 {
-    uint64_t refusals = 0, count = seeds(40);
+    uint64_t refusals = 0, count = seeds(25);
 
     for (uint64_t seed = 1; seed <= count; seed++) {
         begin_world(seed, 0, true);

@@ -9,7 +9,7 @@
 #include "tests/support/test.h"
 
 enum {
-    WAITERS = 12,
+    WAITERS = 32,
     MOST_FOUND = 5,
 };
 
@@ -26,6 +26,7 @@ struct game {
     uint64_t random, step;
     struct memory memory;
     bool failing;
+    size_t most; /* tuples: a sparse space has more waiters, and a crowded one longer scans */
     struct spaces spaces;
     struct transaction transaction;
     struct list ties;
@@ -33,7 +34,7 @@ struct game {
     struct sitter sitters[WAITERS];
     struct buffer msgpack;
     struct error error;
-    uint64_t yields, woken, parked, refusals;
+    uint64_t yields, contests, parked, refusals;
 };
 
 static int below(struct game *game, int bound)
@@ -194,9 +195,12 @@ static void serve(struct game *game, struct sitter *sitter)
     require(is_due(game, sitter));
     if (sitter->kind == WAITER_DRAINER)
         return;
-    for (struct sitter *s = game->sitters; s < game->sitters + WAITERS; s++)
-        if (sitter->kind == WAITER_TAKER && s != sitter && is_due(game, s))
+    for (struct sitter *s = game->sitters; s < game->sitters + WAITERS; s++) {
+        if (sitter->kind == WAITER_TAKER && s != sitter && is_due(game, s)) {
             require(s->kind == WAITER_TAKER && s->since > sitter->since);
+            game->contests += s->waiter.query != sitter->waiter.query;
+        }
+    }
     game->spaces.budget = 0; /* serving a waiter never scans */
     search_resume(&search, &sitter->waiter);
     require(search_find(&search, &one, &found, &count, &game->error) == MUSTER_OK && count == 1);
@@ -213,7 +217,6 @@ static void settle(struct game *game)
         if (!refused(game, waiter->query->starved ? MUSTER_ENOMEM : MUSTER_OK))
             serve(game, sitter);
         leave(sitter);
-        game->woken++;
     }
     for (struct sitter *s = game->sitters; s < game->sitters + WAITERS; s++)
         require(!is_due(game, s) && s->heard == s->expected);
@@ -258,7 +261,7 @@ static void play_write(struct game *game)
     size_t count = 0;
     int status = job ? transaction_finish(&game->transaction, job->token, &game->error) : MUSTER_OK;
 
-    for (int i = game->model.count + 4 < MODEL_MOST ? below(game, 5) : 0; !status && i > 0; i--) {
+    for (int i = game->model.count + 4 < game->most ? below(game, 5) : 0; !status && i > 0; i--) {
         status = prepare_write(game, &written[count]);
         count +=
             !has_key(game->model.facts, game->model.count, &written[count], job ? job->id : 0) &&
@@ -368,12 +371,12 @@ static void play_wait(struct game *game)
     int status;
 
     if (sitter->waiting) {
-        if (below(game, 4) == 0)
-            leave(sitter);
-        return;
+        if (below(game, 2))
+            return;
+        leave(sitter);
     }
-    *sitter =
-        (struct sitter){.kind = (enum waiter_kind)below(game, WAITER_KINDS), .since = game->step};
+    int kind = below(game, 2) ? WAITER_TAKER : below(game, WAITER_KINDS);
+    *sitter = (struct sitter){.kind = (enum waiter_kind)kind, .since = game->step};
     sitter->question =
         below(game, 3) ? question_at_random(&game->random) : game->sitters[0].question;
     if (!open_search(game, &search, &sitter->question))
@@ -482,13 +485,14 @@ static void play(struct game *game, int steps)
 
 static void play_seeds(uint64_t first, uint64_t count, bool failing)
 {
-    uint64_t yields = 0, woken = 0, parked = 0, refusals = 0;
+    uint64_t yields = 0, contests = 0, parked = 0, refusals = 0;
 
     for (uint64_t seed = first; seed < first + count; seed++) {
         struct game *game = calloc(1, sizeof *game);
         require(game);
         game->random = seed;
         game->failing = failing;
+        game->most = seed % 2 ? MODEL_MOST : 16;
         spaces_init(&game->spaces, &game->memory, seed);
         game->spaces.hooks.on_event = on_event;
         game->spaces.now.wall_ms = 1000000;
@@ -505,11 +509,13 @@ static void play_seeds(uint64_t first, uint64_t count, bool failing)
         buffer_free(&game->msgpack);
         assert_int_equal(game->memory.used, 0);
         assert_int_equal(game->spaces.content_bytes, 0);
-        yields += game->yields, woken += game->woken;
+        yields += game->yields, contests += game->contests;
         parked += game->parked, refusals += game->refusals;
         free(game);
     }
-    assert_true(yields > count && woken > count && parked > count);
+    assert_true(yields > count);
+    assert_true(contests > count);
+    assert_true(parked > count);
     assert_true(failing == (refusals > 0));
 }
 
