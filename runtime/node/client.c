@@ -186,7 +186,7 @@ static void resume_session(struct client *client)
 {
     uint64_t first = 1, number = 0;
 
-    for (const struct call *call; (call = call_after(client, &number)); first = number + 1)
+    for (; call_after(client, &number); first = number + 1)
         if (first < number)
             send_control(client, WIRE_CONFIRM, first, number - 1, 0);
     if (first <= client->last_number)

@@ -63,6 +63,13 @@ static void check_buffer(struct connection *connection, const struct buffer *buf
     connection_end(connection, &error);
 }
 
+/* An empty buffer is kept for next time, but thousands of them must not use up the limit. */
+static void trim_buffer(const struct node *node, struct buffer *buffer)
+{
+    if (buffer->size == 0 && node->buffers.used > node->options.max_buffers / 8)
+        buffer_free(buffer);
+}
+
 void connection_wrote(struct connection *connection)
 {
     if (connection->ended)
@@ -174,6 +181,7 @@ static size_t run(struct connection *connection, struct slice input)
 void connection_resume(struct connection *connection)
 {
     buffer_consume(&connection->input, run(connection, buffer_slice(&connection->input)));
+    trim_buffer(connection->node, &connection->input);
     if (!connection->paused)
         connection_changed(connection);
 }
@@ -208,6 +216,7 @@ void connection_sent(struct connection *connection, size_t size)
     struct node *node = connection->node;
 
     outbox_sent(&connection->outbox, size);
+    trim_buffer(node, &connection->outbox.bytes);
     if (connection->ended || is_congested(connection))
         return;
     if (connection->lossy_watches > 0) {

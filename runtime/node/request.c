@@ -4,31 +4,40 @@
 #include "runtime/node/reply.h"
 #include "space/lease.h"
 
+enum trait {
+    CONTROL = 1,    /* it is about the connection or about another request */
+    REMEMBERED = 2, /* it must take effect once */
+    TIMELY = 4,     /* it must not see a delay or a lifetime that is over */
+};
+
 static const struct operation {
     const char *name;
     int (*serve)(struct request *request);
-    bool control;    /* it is about the connection or about another request */
-    bool remembered; /* it must take effect once */
-    bool timely;     /* it must not see a delay or a lifetime that is over */
+    unsigned traits;
 } operations[WIRE_OPS] = {
-    [WIRE_HELLO] = {"hello", serve_hello, .control = true},
-    [WIRE_BYE] = {"bye", serve_bye, .control = true},
-    [WIRE_CONFIRM] = {"confirm", serve_confirm, .control = true},
-    [WIRE_CANCEL] = {"cancel", serve_cancel, .control = true},
-    [WIRE_RETURN] = {"return", serve_return},
-    [WIRE_WRITE] = {"write", serve_write, .remembered = true, .timely = true},
-    [WIRE_READ] = {"read", serve_fetch, .timely = true},
-    [WIRE_TAKE] = {"take", serve_fetch, .remembered = true, .timely = true},
-    [WIRE_RETRY] = {"retry", serve_fetch, .remembered = true, .timely = true},
-    [WIRE_COUNT] = {"count", serve_count, .timely = true},
-    [WIRE_WAIT] = {"wait", serve_wait, .timely = true},
-    [WIRE_WATCH] = {"watch", serve_watch, .timely = true},
-    [WIRE_UNWANTED] = {"unwanted", serve_unwanted},
-    [WIRE_RENEW] = {"renew", serve_renew},
-    [WIRE_RELEASE] = {"release", serve_release, .remembered = true},
-    [WIRE_PUT_BACK] = {"put back", serve_put_back},
-    [WIRE_STATS] = {"stats", serve_stats},
+    [WIRE_HELLO] = {"hello", serve_hello, CONTROL},
+    [WIRE_BYE] = {"bye", serve_bye, CONTROL},
+    [WIRE_CONFIRM] = {"confirm", serve_confirm, CONTROL},
+    [WIRE_CANCEL] = {"cancel", serve_cancel, CONTROL},
+    [WIRE_RETURN] = {"return", serve_return, 0},
+    [WIRE_WRITE] = {"write", serve_write, REMEMBERED | TIMELY},
+    [WIRE_READ] = {"read", serve_fetch, TIMELY},
+    [WIRE_TAKE] = {"take", serve_fetch, REMEMBERED | TIMELY},
+    [WIRE_RETRY] = {"retry", serve_fetch, REMEMBERED | TIMELY},
+    [WIRE_COUNT] = {"count", serve_count, TIMELY},
+    [WIRE_WAIT] = {"wait", serve_wait, TIMELY},
+    [WIRE_WATCH] = {"watch", serve_watch, TIMELY},
+    [WIRE_UNWANTED] = {"unwanted", serve_unwanted, 0},
+    [WIRE_RENEW] = {"renew", serve_renew, 0},
+    [WIRE_RELEASE] = {"release", serve_release, REMEMBERED},
+    [WIRE_PUT_BACK] = {"put back", serve_put_back, 0},
+    [WIRE_STATS] = {"stats", serve_stats, 0},
 };
+
+static bool is(const struct request *request, enum trait trait)
+{
+    return operations[request->op].traits & trait;
+}
 
 int request_check(struct request *request)
 {
@@ -116,7 +125,7 @@ static int check_order(struct request *request)
 {
     if (!request->connection->session != (request->op == WIRE_HELLO))
         return error_set(request->error, MUSTER_EPROTOCOL, "a connection starts with one hello");
-    if (operations[request->op].control)
+    if (is(request, CONTROL))
         return MUSTER_OK;
     if (request->number == 0 || request->number > INT64_MAX ||
         sorted_get(&request->connection->waits, request->number))
@@ -127,16 +136,15 @@ static int check_order(struct request *request)
 
 static int dispatch(struct request *request)
 {
-    const struct operation *operation = &operations[request->op];
     int status = check_order(request);
 
-    if (status || (operation->remembered && answer_again(request)))
+    if (status || (is(request, REMEMBERED) && answer_again(request)))
         return status;
     if (request->timeout_ms < MUSTER_FOREVER || request->timeout_ms > MUSTER_MAX_DURATION_MS)
         return error_set(request->error, MUSTER_EINVAL, "a timeout runs from 0 to 100 years");
-    if (operation->timely && (status = node_catch_up(request->node, request->error)))
+    if (is(request, TIMELY) && (status = node_catch_up(request->node, request->error)))
         return status;
-    return operation->serve(request);
+    return operations[request->op].serve(request);
 }
 
 static void unpin(struct connection *connection)
@@ -166,8 +174,8 @@ bool request_run(struct connection *connection, struct slice frame)
     int status = dispatch(&request);
     if (status != MUSTER_EPENDING) {
         unpin(connection);
-        request.node->requests += !operations[op].control;
-        if (status == MUSTER_EPROTOCOL || (status && operations[op].control))
+        request.node->requests += !is(&request, CONTROL);
+        if (status == MUSTER_EPROTOCOL || (status && is(&request, CONTROL)))
             connection_end(connection, &error);
         else if (status)
             reply_refusal(connection, request.number, &error);

@@ -215,6 +215,19 @@ TEST(frames_that_are_never_finished_cannot_take_all_memory)
     hear(bystander, "[1,1,1]");
 }
 
+TEST(idle_clients_do_not_keep_the_buffers_that_they_once_needed)
+{
+    rig.options.max_buffers = 4 * MIB;
+    struct caller *writer = enter(0);
+
+    say_blob(writer, 1, 1, 200000);
+    for (int i = 0; i < 90; i++) {
+        struct caller *reader = enter(0);
+        say(reader, "[6,1,0," BLOB "]");
+        hear(reader, "[1,1,*['blob',1,*");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -229,6 +242,7 @@ int main(void)
         IN_MEMORY(a_slow_watcher_is_told_how_many_events_it_missed),
         IN_MEMORY(a_client_whose_waits_overflow_its_output_is_dropped_alone),
         IN_MEMORY(frames_that_are_never_finished_cannot_take_all_memory),
+        IN_MEMORY(idle_clients_do_not_keep_the_buffers_that_they_once_needed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
