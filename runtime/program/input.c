@@ -60,6 +60,17 @@ static bool cut_line(struct input *input, struct slice *line)
     return true;
 }
 
+static int check_line(const struct input *input, struct slice line, struct problem *problem)
+{
+    if (!text_is_utf8(line))
+        return problem_set(problem, "not valid UTF-8; iconv converts from other encodings");
+    /* A first line is cut after the input has closed only if there was no LF at all. */
+    if (input->closed && input->line_number == 1 && memchr(line.data, '\r', line.size))
+        return problem_set(problem,
+                           "the lines end with CR alone; pass them through tr '\\r' '\\n'");
+    return EXIT_DONE;
+}
+
 int input_next(struct input *input, struct slice *line, struct problem *problem)
 {
     int code = EXIT_DONE;
@@ -69,9 +80,7 @@ int input_next(struct input *input, struct slice *line, struct problem *problem)
             input->line_number++;
             if (strspn(line->data, " \t\r") == line->size)
                 continue;
-            if (text_is_utf8(*line))
-                return EXIT_DONE;
-            return problem_set(problem, "not valid UTF-8; iconv converts from other encodings");
+            return check_line(input, *line, problem);
         }
         if (input->bytes.size - input->start > input->max_line_bytes) {
             code = problem_set(problem, "too long for a tuple, whose limit is %d MiB",

@@ -3,9 +3,9 @@
  *
  * Lines go out in batches: whatever has arrived while the last batch was on its way. Only one is in
  * flight, and a batch is written whole or not at all, so the count before any failure is exact.
+ * With --atomic the batches collect in a transaction, whose commit is the only one sent.
  */
 #include <inttypes.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "runtime/program/commands.h"
@@ -20,10 +20,16 @@ enum {
     JSON_GROWTH = 10, /* no byte of a tuple prints longer: maps keyed by false come closest */
 };
 
-struct batch {
-    muster_tuple **tuples;
-    size_t count, capacity, bytes;
+/* How many tuples there are, and the lines that they came from. */
+struct span {
+    size_t count;
     uint64_t first_line, last_line;
+};
+
+struct batch {
+    muster_tuple *tuples[BATCH_TUPLES];
+    struct span span;
+    size_t bytes;
 };
 
 struct writer {
@@ -33,7 +39,8 @@ struct writer {
     struct input input;
     struct text scratch;
     struct batch next;
-    struct batch sent; /* only its numbers */
+    struct span sent;
+    muster_space *transaction; /* or NULL */
     muster_future *future;
     uint64_t written, skipped;
 };
@@ -79,10 +86,11 @@ static int add_json_line(muster_tuple *tuple, struct slice line, struct text *sc
     if (!code || fault == FAULT_CONTENT)
         return code;
     struct problem cause = *problem;
-    return problem_set(problem, "%.200s. --stdin takes one whole value a line: %s", cause.text,
-                       fault == FAULT_UNFINISHED
-                           ? "pass pretty-printed JSON through `jq -c`"
-                           : "convert CSV to JSON Lines, or use --lines for plain text");
+    return problem_set(
+        problem, "%.200s. --stdin takes one whole value a line: %s", cause.text,
+        fault == FAULT_UNFINISHED
+            ? "pass pretty-printed JSON through `jq -c .`, or a list through `jq -c '.[]'`"
+            : "convert CSV to JSON Lines, or use --lines for plain text");
 }
 
 static size_t header_size(size_t items)
@@ -136,54 +144,45 @@ static int fill_tuple(struct writer *writer, muster_tuple *tuple, struct slice l
     return code ? code : set_options(tuple, writer->arguments, &writer->scratch, problem);
 }
 
-static bool batch_make_room(struct batch *batch)
+static void span_extend(struct span *span, struct span more)
 {
-    if (batch->count < batch->capacity)
-        return true;
-    size_t capacity = MAX(batch->capacity * 2, 64);
-    muster_tuple **tuples = reallocarray(batch->tuples, capacity, sizeof *tuples);
-    if (!tuples)
-        return false;
-    batch->tuples = tuples;
-    batch->capacity = capacity;
-    return true;
+    if (span->count == 0)
+        span->first_line = more.first_line;
+    span->last_line = more.last_line;
+    span->count += more.count;
 }
 
 static void batch_clear(struct batch *batch)
 {
-    for (size_t i = 0; i < batch->count; i++)
+    for (size_t i = 0; i < batch->span.count; i++)
         muster_tuple_free(batch->tuples[i]);
-    batch->count = batch->bytes = 0;
+    batch->span.count = batch->bytes = 0;
 }
 
 static int add_line(struct writer *writer, struct slice line, struct problem *problem)
 {
     struct batch *batch = &writer->next;
-    muster_tuple *tuple = batch_make_room(batch) ? muster_tuple_new() : NULL;
+    uint64_t number = writer->input.line_number;
+    muster_tuple *tuple = muster_tuple_new();
     int code = tuple ? fill_tuple(writer, tuple, line, problem) : problem_no_memory(problem);
 
-    if (!code && batch->bytes + tuple_size(tuple) > MUSTER_MAX_STEP_BYTES)
-        code = problem_set(problem, "--atomic writes at most %d MiB", MUSTER_MAX_STEP_BYTES >> 20);
     if (code) {
         muster_tuple_free(tuple);
         return code;
     }
-    if (batch->count == 0)
-        batch->first_line = writer->input.line_number;
-    batch->last_line = writer->input.line_number;
+    batch->tuples[batch->span.count] = tuple;
     batch->bytes += tuple_size(tuple);
-    batch->tuples[batch->count++] = tuple;
+    span_extend(&batch->span, (struct span){1, number, number});
     return EXIT_DONE;
 }
 
-/* Adds the lines that have arrived, up to one more batch's worth. */
+/* Fills the next batch with the lines that have arrived. */
 static int gather(struct writer *writer, struct problem *problem)
 {
-    struct batch *batch = &writer->next;
-    size_t most = batch->count + BATCH_TUPLES, most_bytes = batch->bytes + BATCH_BYTES;
+    const struct batch *batch = &writer->next;
     int code = EXIT_DONE;
 
-    while (!code && batch->count < most && batch->bytes < most_bytes) {
+    while (!code && batch->span.count < BATCH_TUPLES && batch->bytes < BATCH_BYTES) {
         struct slice line;
         code = input_next(&writer->input, &line, problem);
         if (code || line.size == 0)
@@ -198,15 +197,19 @@ static int send_batch(struct writer *writer)
 {
     struct session *session = writer->session;
     struct batch *batch = &writer->next;
+    size_t count = batch->span.count;
+    int status = MUSTER_OK;
 
-    if (batch->count == 0)
-        return MUSTER_OK;
-    int status = session_check(
-        session, muster_write_async(session->space, batch->tuples, batch->count, &writer->future));
-    writer->sent = *batch;
+    if (count > 0)
+        span_extend(&writer->sent, batch->span);
+    if (count > 0 && writer->transaction)
+        status = muster_write_async(writer->transaction, batch->tuples, count, NULL);
+    else if (count > 0)
+        status = muster_write_async(session->space, batch->tuples, count, &writer->future);
+    if (!status && writer->transaction && writer->input.ended && writer->sent.count > 0)
+        status = muster_commit_async(writer->transaction, &writer->future);
     batch_clear(batch);
-    session_turn(session);
-    return status;
+    return session_check(session, status);
 }
 
 static int await_batch(struct writer *writer)
@@ -217,6 +220,7 @@ static int await_batch(struct writer *writer)
     if (!status) {
         writer->written += muster_future_size(writer->future);
         writer->skipped += writer->sent.count - muster_future_size(writer->future);
+        writer->sent.count = 0;
     }
     muster_future_free(writer->future);
     writer->future = NULL;
@@ -239,16 +243,14 @@ static int fail_batch(struct writer *writer, int status)
 static int write_lines(struct writer *writer)
 {
     struct session *session = writer->session;
-    bool atomic = GIVEN(writer->arguments, ATOMIC);
     struct problem problem;
     int code = EXIT_DONE, status = MUSTER_OK;
 
     while (!code && !status && !writer->input.ended && !session->signal) {
-        size_t before = writer->next.count;
         code = gather(writer, &problem);
-        bool idle = writer->next.count == before;
+        bool idle = writer->next.span.count == 0;
         status = await_batch(writer);
-        if (!status && (!atomic || writer->input.ended))
+        if (!status)
             status = send_batch(writer);
         if (!code && !status && idle && !writer->input.ended)
             session_await_input(session, STDIN_FILENO);
@@ -278,12 +280,15 @@ static int write_input(struct session *session, const struct arguments *argument
             MUSTER_MAX_TUPLE_BYTES * (GIVEN(arguments, STDIN) ? JSON_GROWTH : 1),
     };
 
+    if (GIVEN(arguments, ATOMIC) && muster_begin(session->space, &writer.transaction))
+        return fail_no_memory();
     int code = write_lines(&writer);
+    if (writer.transaction)
+        muster_close(writer.transaction);
     if (writer.skipped)
         session_note(session, "%" PRIu64 " skipped for their --unique keys, %" PRIu64 " written",
                      writer.skipped, writer.written);
     batch_clear(&writer.next);
-    free(writer.next.tuples);
     text_free(&writer.scratch);
     input_free(&writer.input);
     return code;

@@ -33,6 +33,12 @@ def test_crlf_a_byte_order_mark_and_blank_lines_change_nothing(muster, mode, kin
     assert muster.all() == [[kind(1)], [kind(2)]]
 
 
+def test_cr_is_data_within_a_line_but_cannot_be_the_only_line_end(muster):
+    assert "CR alone" in muster("write --lines", input="a\rb\r", code=2).err
+    muster("write --lines", input="a\rb\n")
+    assert muster.all() == [["a\rb"]]
+
+
 def test_lines_are_written_as_they_arrive(muster):
     writer = muster.start("write --lines", stdin=PIPE)
     writer.stdin.write(b"one\ntw")
@@ -91,6 +97,19 @@ def test_atomic_writes_all_or_nothing(muster):
     assert muster.count() == 0
     muster("write --stdin --atomic", input=lines)
     assert muster.count() == 10000
+
+
+def test_atomic_input_past_the_limit_is_refused(muster):
+    assert (
+        "64 MiB" in muster("write --lines --atomic", ["x" * 10000], input="a\n" * 7000, code=2).err
+    )
+    assert muster.count() == 0
+
+
+def test_atomic_input_counts_its_skipped_lines(muster):
+    message = muster("write --lines --atomic --unique {1}", input="a\nb\n" * 5000).err
+    assert "9998 skipped" in message
+    assert muster.all() == [["a"], ["b"]]
 
 
 def test_a_signal_stops_the_input_and_gives_the_count(muster):
