@@ -1,7 +1,10 @@
 #include "runtime/program/verdict.h"
 
 #include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "runtime/program/json.h"
 #include "runtime/program/words.h"
@@ -196,14 +199,23 @@ static bool find_failure(const struct run *run, int64_t limit_ms, struct problem
     return true;
 }
 
+/* As in `muster work ... | head`, where every job would now fail until it was dead. */
+static bool reader_has_left(const struct verdicts *verdicts)
+{
+    return verdicts->result_name.type == MUSTER_ABSENT &&
+           poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, 0) > 0;
+}
+
 void verdict_of_run(struct verdicts *verdicts, muster_tuple *tuple, const struct run *run)
 {
     struct problem cause;
     bool failed = find_failure(run, verdicts->arguments->limit_ms, &cause);
-    /* A service manager signals the command together with us, and that is not the job's fault. */
-    bool signalled_with_us = failed && !run->stop && verdicts->session->signal;
 
-    if (run->stop == RUN_CALLED_OFF || signalled_with_us)
+    if (failed && !verdicts->code && reader_has_left(verdicts))
+        verdicts->code = EXIT_SIGNAL + SIGPIPE;
+    /* What stops us may well have hit the command too: a service manager signals both at once. */
+    bool excused = failed && !run->stop && (verdicts->session->signal || verdicts->code);
+    if (run->stop == RUN_CALLED_OFF || excused)
         verdict_put_back(verdicts, tuple);
     else if (failed)
         release(verdicts, tuple, cause.text, (struct slice){run->tail, run->tail_size});

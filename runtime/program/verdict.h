@@ -13,7 +13,7 @@ struct verdicts {
     const struct arguments *arguments;
     muster_value result_name; /* MUSTER_ABSENT without --result */
     struct list unanswered;
-    int code; /* not 0 once the node has refused one, and the worker should stop */
+    int code; /* not 0 once one has shown that the worker should stop */
 };
 
 /* These take over the tuple. */

@@ -207,7 +207,7 @@ def test_a_flipped_bit_in_acknowledged_data_keeps_the_node_from_starting(durable
 def test_disk_use_follows_the_live_data(durable):
     durable("write kept")
     for _ in range(10):
-        durable.fill(["passing", "x" * 20000], 1500)
+        durable.fill(["passing", '{"$bytes":"' + "x" * 28000 + '"}'], 1500)
         assert durable("take passing _ _ --all", stdout=DEVNULL).err == ""
 
     def disk_bytes():

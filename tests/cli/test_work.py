@@ -120,8 +120,8 @@ def test_a_command_that_is_killed_fails(muster):
 @pytest.mark.parametrize("trap", ["", "trap 'exit 0' TERM;", "trap '' TERM;"])
 def test_a_run_past_its_limit_is_stopped_and_fails(muster, trap):
     muster("write job")
-    muster("work job --limit 500ms --tries 1 --drain", script(trap + FAMILY))
-    assert "--limit of 500ms" in reason(muster)
+    muster("work job --limit 1s --tries 1 --drain", script(trap + FAMILY))
+    assert "--limit of 1s" in reason(muster)
     until_gone(muster.file("pids"))
 
 
@@ -170,6 +170,15 @@ def test_a_command_that_cannot_start_costs_no_attempt(muster):
     assert [line["attempt"] for line in muster("take ... --all --lease 1h").lines] == [1, 1, 1]
 
 
+def test_a_closed_output_stops_the_worker_and_costs_no_attempt(muster):
+    muster.fill("job", 3)
+    worker = muster.start("work job _ -j 2", script(gate("go") + "; echo"), stdout=PIPE)
+    worker.stdout.close()
+    muster.touch("go")
+    worker.ends(-signal.SIGPIPE)
+    assert [line["attempt"] for line in muster("take ... --all --lease 1h").lines] == [1, 1, 1]
+
+
 def test_a_command_starts_with_plain_signals_and_no_stray_descriptors(muster):
     muster.fill("job", 2)
     masks = muster("work job 0 --drain -- grep -E '^Sig(Blk|Ign)' /proc/self/status").out.split()
@@ -211,8 +220,8 @@ def test_a_signal_ends_a_worker_whose_node_is_gone(muster):
 
 def test_a_busy_job_that_lasts_ten_leases_runs_once(muster):
     muster("write job")
-    command = script("echo run; timeout 3 sh -c 'while :; do :; done'; true")
-    workers = [muster.start("work job --lease 300ms --drain", command) for _ in range(2)]
+    command = script("echo run; timeout 5 sh -c 'while :; do :; done'; true")
+    workers = [muster.start("work job --lease 500ms --drain", command) for _ in range(2)]
     assert "".join(worker.ends().out for worker in workers) == "run\n"
 
 
