@@ -1,0 +1,36 @@
+# These see the library as its users do, so they link the shared one.
+api_test_deps = [cmocka, muster_dep, dependency('threads')]
+api_fixture = static_library(
+  'api-fixture',
+  'fixture.c',
+  'proxy.c',
+  include_directories: includes,
+  dependencies: api_test_deps,
+)
+
+foreach name : [
+  'future',
+  'lease',
+  'limits',
+  'load',
+  'loop',
+  'open',
+  'reconnect',
+  'space',
+  'transaction',
+  'tuple',
+  'watch',
+]
+  test(
+    name,
+    executable(
+      'test_' + name,
+      'test_' + name + '.c',
+      include_directories: includes,
+      link_with: api_fixture,
+      dependencies: api_test_deps,
+    ),
+    suite: 'api',
+    timeout: 180,
+  )
+endforeach

@@ -1,0 +1,180 @@
+/* Spaces on the caller's loop, where the test decides what has been sent and what has not. */
+#include "tests/api/fixture.h"
+
+static uv_loop_t loop;
+static muster_space *handle;
+
+/* An embedded space can have only one handle, so the site's own makes way. */
+static void open_on_loop(void)
+{
+    if (!site.server.node) {
+        muster_close(space);
+        space = NULL;
+    }
+    CHECK(uv_loop_init(&loop) == 0);
+    OK(muster_open(&handle, site.url, &(muster_options){.loop = &loop}));
+}
+
+/* Once the handle is closed, nothing may be left on the loop. */
+static void run_out(void)
+{
+    uv_run(&loop, UV_RUN_DEFAULT);
+    CHECK(uv_loop_close(&loop) == 0);
+}
+
+static int run_for(muster_future *future)
+{
+    while (muster_future_wait(future, 0) == MUSTER_EPENDING)
+        uv_run(&loop, UV_RUN_ONCE);
+    return outcome(future);
+}
+
+static void post_job(muster_space *to, int number)
+{
+    muster_tuple *job = muster_tuplef("job %d", number);
+
+    OK(muster_write_async(to, &job, 1, NULL));
+    muster_tuple_free(job);
+}
+
+static muster_counts run_count(void)
+{
+    muster_future *future;
+
+    OK(muster_count_async(handle, jobs, &future));
+    while (muster_future_wait(future, 0) == MUSTER_EPENDING)
+        uv_run(&loop, UV_RUN_ONCE);
+    muster_counts counts = muster_future_counts(future);
+    OK(outcome(future));
+    return counts;
+}
+
+/* Each job that is taken makes the next, and the last closes the space. */
+static void relay(muster_future *future, int status, void *last)
+{
+    OK(status);
+    int number = *(int *)last = number_of(muster_future_claim(future, 0));
+
+    muster_future_free(future);
+    if (number == 100) {
+        muster_close(handle);
+        return;
+    }
+    muster_future_then(start_take(handle), relay, last);
+    post_job(handle, number + 1);
+}
+
+TEST(callbacks_make_calls_and_close_the_space)
+{
+    int last = 0;
+
+    open_on_loop();
+    muster_future_then(start_take(handle), relay, &last);
+    post_job(handle, 1);
+    assert_int_equal(last, 0);
+    run_out();
+    assert_int_equal(last, 100);
+}
+
+TEST(blocking_calls_are_refused)
+{
+    muster_watcher *watcher;
+    muster_event event;
+
+    open_on_loop();
+    FAILS(muster_writef(handle, "job 1"), MUSTER_EINVAL, "use the asynchronous form");
+    FAILS(muster_take(handle, NULL, 0, jobs), MUSTER_EINVAL, "cannot block");
+    FAILS(muster_retry(handle, jobs, NULL), MUSTER_EINVAL, "cannot block");
+    FAILS(muster_watch(handle, jobs, &watcher), MUSTER_EINVAL, "cannot block");
+    muster_future *take = start_take(handle);
+    FAILS(muster_future_wait(take, 1), MUSTER_EINVAL, "cannot block");
+    OK(muster_watch_async(handle, jobs, NULL, NULL, &watcher, NULL));
+    FAILS(muster_watcher_next(watcher, 1, &event), MUSTER_EINVAL, "cannot block");
+    FAILS(muster_watcher_next(watcher, 0, &event), MUSTER_ETIMEOUT, "");
+    assert_int_equal(run_count().ready, 0);
+
+    muster_close(handle);
+    run_out();
+    muster_watcher_close(watcher);
+    assert_int_equal(outcome(take), MUSTER_ECANCELED);
+}
+
+TEST(a_space_that_is_closed_at_once_still_writes)
+{
+    open_on_loop();
+    post_job(handle, 1);
+    muster_close(handle);
+    run_out();
+    open_on_loop();
+    assert_int_equal(run_for(start_take(handle)), 1);
+    muster_close(handle);
+    run_out();
+    open_on_loop();
+    muster_close(handle);
+    run_out();
+}
+
+static void count_turn(uv_check_t *check)
+{
+    ++*(int *)check->data;
+}
+
+TEST(an_idle_space_lets_the_loop_sleep)
+{
+    int turns = 0;
+    uv_check_t check = {.data = &turns};
+    muster_future *take;
+
+    open_on_loop();
+    post_job(handle, 1);
+    assert_int_equal(run_for(start_take(handle)), 1);
+    uv_check_init(&loop, &check);
+    uv_check_start(&check, count_turn);
+    OK(muster_take_async(handle, jobs, &(muster_fetch){.timeout_ms = 200}, &take));
+    assert_int_equal(run_for(take), MUSTER_ETIMEOUT);
+    assert_in_range(turns, 1, 30);
+    uv_close((uv_handle_t *)&check, NULL);
+    muster_close(handle);
+    run_out();
+}
+
+TEST(a_node_and_its_client_may_share_a_loop)
+{
+    muster_node *node;
+
+    CHECK(uv_loop_init(&loop) == 0);
+    OK(muster_open(&handle, NULL, &(muster_options){.loop = &loop, .connect_ms = MUSTER_FOREVER}));
+    post_job(handle, 1);
+    for (int i = 0; i < 5; i++)
+        uv_run(&loop, UV_RUN_ONCE);
+    OK(muster_node_open(&node, &loop, NULL));
+    OK(muster_node_listen(node, NULL, NULL));
+    assert_int_equal(run_for(start_take(handle)), 1);
+    muster_node_close(node);
+    muster_close(handle);
+    run_out();
+}
+
+TEST(calls_fail_if_the_first_connection_is_never_made)
+{
+    CHECK(uv_loop_init(&loop) == 0);
+    FAILS(muster_open(&handle, "nonsense", &(muster_options){.loop = &loop}), MUSTER_EINVAL, "");
+    OK(muster_open(&handle, NULL, &(muster_options){.loop = &loop, .connect_ms = SHORT_MS}));
+    for (int i = 0; i < 2; i++)
+        FAILS(run_for(start_take(handle)), MUSTER_EUNREACHABLE, "nothing was changed");
+    muster_close(handle);
+    run_out();
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        EVERYWHERE(callbacks_make_calls_and_close_the_space),
+        EVERYWHERE(blocking_calls_are_refused),
+        DURABLE(a_space_that_is_closed_at_once_still_writes),
+        EVERYWHERE(an_idle_space_lets_the_loop_sleep),
+        NOWHERE(a_node_and_its_client_may_share_a_loop),
+        NOWHERE(calls_fail_if_the_first_connection_is_never_made),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
