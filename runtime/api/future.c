@@ -210,7 +210,8 @@ static int64_t deadline_ms(int64_t timeout_ms)
 {
     if (timeout_ms == MUSTER_FOREVER)
         return NEVER;
-    return timeout_ms ? steady_ms() + timeout_ms + 1 : 0; /* the clock is rounded down */
+    /* One more, since the clock is rounded down, but no more than the node accepts. */
+    return timeout_ms ? steady_ms() + MIN(timeout_ms + 1, MUSTER_MAX_DURATION_MS) : 0;
 }
 
 int future_submit(struct engine *engine, const struct order *order, muster_future **future)

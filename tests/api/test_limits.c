@@ -147,6 +147,28 @@ TEST(a_node_refuses_connections_past_its_limit)
     assert_int_equal(figure(space, "max_connections"), 1);
 }
 
+TEST(durations_run_to_100_years)
+{
+    const int64_t longest = MUSTER_MAX_DURATION_MS;
+    muster_fetch how = {.timeout_ms = longest, .lease_ms = longest, .backoff_ms = longest};
+    muster_tuple *job = TUPLE("job 1");
+    muster_future *future;
+
+    OK(muster_take_async(space, jobs, &how, &future));
+    OK(muster_tuple_set_ttl(job, longest));
+    OK(muster_write(space, job));
+    OK(muster_tuple_set_delay(job, longest - 1));
+    OK(muster_write(space, job));
+    FAILS(muster_future_wait(future, longest + 1), MUSTER_EINVAL, "100 years");
+    OK(muster_future_wait(future, longest));
+    const char *token = muster_tuple_lease(kept(muster_future_claim(future, 0)));
+    muster_future_free(future);
+    FAILS(muster_release(space, token, longest + 1, NULL), MUSTER_EINVAL, "100 years");
+    OK(muster_release(space, token, longest, NULL));
+    FAILS(muster_lease(space, NULL, 0, longest + 1, jobs), MUSTER_EINVAL, "100 years");
+    assert_int_equal(job_counts(space).delayed, 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -159,6 +181,7 @@ int main(void)
         EVERYWHERE(an_answer_stops_at_4096_tuples_or_past_1_mib),
         NOWHERE(a_node_refuses_writes_past_its_memory_until_tuples_are_taken),
         NOWHERE(a_node_refuses_connections_past_its_limit),
+        EVERYWHERE(durations_run_to_100_years),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
