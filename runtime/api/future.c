@@ -338,7 +338,7 @@ void muster_future_cancel(muster_future *future)
     struct runner *runner = &future->engine->runner;
 
     runner_lock(runner);
-    if (!future->done)
+    if (!future->done && !future->commits) /* only the commit can still end its holds */
         client_cancel(link_client(future->engine->link), &future->call);
     runner_unlock(runner);
 }

@@ -166,6 +166,25 @@ TEST(calls_fail_if_the_first_connection_is_never_made)
     run_out();
 }
 
+TEST(a_commit_cannot_be_cancelled)
+{
+    muster_space *transaction;
+    muster_future *commit;
+
+    open_on_loop();
+    post_job(handle, 1);
+    OK(muster_begin(handle, &transaction));
+    assert_int_equal(run_for(start_take(transaction)), 1);
+    OK(muster_commit_async(transaction, &commit));
+    muster_future_cancel(commit);
+    int status = run_for(commit);
+    assert_int_equal(run_count().held, 0);
+    OK(status);
+    muster_close(transaction);
+    muster_close(handle);
+    run_out();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -175,6 +194,7 @@ int main(void)
         EVERYWHERE(an_idle_space_lets_the_loop_sleep),
         NOWHERE(a_node_and_its_client_may_share_a_loop),
         NOWHERE(calls_fail_if_the_first_connection_is_never_made),
+        EVERYWHERE(a_commit_cannot_be_cancelled),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
