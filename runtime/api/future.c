@@ -294,6 +294,10 @@ void futures_withdraw(struct list *takes, int status)
     struct list doomed; /* callbacks may add to `takes` */
 
     list_move(&doomed, takes);
+    /* Results go first, which calls nobody back, so that no callback finds one still there. */
+    LIST_EACH (link, &doomed)
+        if (CONTAINER_OF(link, muster_future, take)->done)
+            withdraw(CONTAINER_OF(link, muster_future, take), status);
     for (struct list *link; (link = list_shift(&doomed));)
         withdraw(CONTAINER_OF(link, muster_future, take), status);
 }

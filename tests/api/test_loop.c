@@ -185,6 +185,35 @@ TEST(a_commit_cannot_be_cancelled)
     run_out();
 }
 
+static void expect_rollback(muster_future *future, int status, void *other)
+{
+    assert_int_equal(status, MUSTER_EROLLBACK);
+    assert_int_equal(muster_future_wait(other, 0), MUSTER_EROLLBACK);
+    muster_future_free(future);
+}
+
+/* Without a connection a waiting take fails at once, so its callback runs inside the rollback. */
+TEST(a_callback_cannot_see_a_rollback_half_done)
+{
+    muster_space *transaction;
+    muster_future *waiting;
+
+    open_on_loop();
+    post_job(handle, 1);
+    OK(muster_begin(handle, &transaction));
+    OK(muster_take_async(transaction, TEMPLATE("none"), &(muster_fetch){.timeout_ms = HOUR_MS},
+                         &waiting));
+    muster_future *answered = start_take(transaction);
+    muster_future_then(waiting, expect_rollback, answered);
+    assert_int_equal(run_count().held, 1);
+    site_restart();
+    uv_run(&loop, UV_RUN_ONCE);
+    muster_close(transaction);
+    muster_future_free(answered);
+    muster_close(handle);
+    run_out();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -195,6 +224,7 @@ int main(void)
         NOWHERE(a_node_and_its_client_may_share_a_loop),
         NOWHERE(calls_fail_if_the_first_connection_is_never_made),
         EVERYWHERE(a_commit_cannot_be_cancelled),
+        AT(a_callback_cannot_see_a_rollback_half_done, "unix:"),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
