@@ -143,6 +143,8 @@ static int64_t keep_connected(struct link *link, int64_t now_ms)
         return now_ms;
     }
     if (now_ms >= link->next_ms && link->state == PAUSING) {
+        if (link->pause_ms == FIRST_PAUSE_MS) /* the caller may have been slow to run its loop */
+            link->since_ms = now_ms;
         link->state = DIALLING;
         link->next_ms = now_ms + ATTEMPT_MS;
         if (link->latest.status == MUSTER_OK)

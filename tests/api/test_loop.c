@@ -214,6 +214,20 @@ TEST(a_callback_cannot_see_a_rollback_half_done)
     run_out();
 }
 
+TEST(the_first_connection_is_timed_from_its_first_attempt)
+{
+    muster_options options = {.loop = &loop, .connect_ms = 500};
+
+    CHECK(uv_loop_init(&loop) == 0);
+    OK(muster_open(&handle, site.url, &options));
+    post_job(handle, 1);
+    muster_future *take = start_take(handle);
+    uv_sleep((unsigned)options.connect_ms + 1); /* the program has other things to set up */
+    assert_int_equal(run_for(take), 1);
+    muster_close(handle);
+    run_out();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -225,6 +239,7 @@ int main(void)
         NOWHERE(calls_fail_if_the_first_connection_is_never_made),
         EVERYWHERE(a_commit_cannot_be_cancelled),
         AT(a_callback_cannot_see_a_rollback_half_done, "unix:"),
+        REMOTE(the_first_connection_is_timed_from_its_first_attempt),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
