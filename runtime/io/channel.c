@@ -9,6 +9,7 @@ struct channel {
     uv_poll_t poll;
     int fd; /* -1 once closed */
     int watched;
+    int broken; /* the errno of a failed send, which the socket will not report again */
     const struct channel_events *events;
     void *owner;
 };
@@ -22,7 +23,7 @@ static bool receive(struct channel *channel)
     if (size > 0)
         channel->events->on_bytes(channel->owner, (struct slice){bytes, (size_t)size});
     else if (size == 0 || (errno != EAGAIN && errno != EINTR))
-        channel->events->on_end(channel->owner, size ? errno : 0);
+        channel->events->on_end(channel->owner, size ? errno : channel->broken);
     return size > 0;
 }
 
@@ -64,7 +65,12 @@ struct channel *channel_open(uv_loop_t *loop, int fd, const struct channel_event
 ssize_t channel_send(struct channel *channel, struct slice bytes)
 {
     ssize_t sent = bytes.size ? send(channel->fd, bytes.data, bytes.size, MSG_NOSIGNAL) : 0;
-    return sent < 0 && (errno == EAGAIN || errno == EINTR) ? 0 : sent;
+
+    if (sent < 0 && (errno == EAGAIN || errno == EINTR))
+        return 0;
+    if (sent < 0 && errno != EPIPE)
+        channel->broken = errno;
+    return sent;
 }
 
 void channel_watch(struct channel *channel, bool bytes, bool room)

@@ -1,6 +1,8 @@
 /* Addresses, folders and listeners. */
+#include <arpa/inet.h>
 #include <dirent.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "tests/api/fixture.h"
 
@@ -134,6 +136,20 @@ TEST(closing_gives_back_every_descriptor)
     EVENTUALLY(open_descriptors() == before);
 }
 
+/* The port is bound, so that it is nobody else's, but nothing listens on it. */
+TEST(a_refused_connection_is_named_as_such)
+{
+    struct sockaddr_in name = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    char url[40];
+
+    CHECK(bind(fd, (struct sockaddr *)&name, sizeof name) == 0);
+    CHECK(getsockname(fd, (struct sockaddr *)&name, &(socklen_t){sizeof name}) == 0);
+    snprintf(url, sizeof url, "tcp://127.0.0.1:%u", ntohs(name.sin_port));
+    FAILS(try_open(url), MUSTER_EUNREACHABLE, "Connection refused");
+    close(fd);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -146,6 +162,7 @@ int main(void)
         DURABLE(a_folder_has_one_user_at_a_time),
         REMOTE(a_node_refuses_what_is_taken_or_beyond_loopback),
         EVERYWHERE(closing_gives_back_every_descriptor),
+        NOWHERE(a_refused_connection_is_named_as_such),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
