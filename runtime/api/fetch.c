@@ -126,6 +126,8 @@ int muster_lease(muster_space *space, muster_tuple **tuple, int64_t timeout_ms, 
 {
     muster_fetch how = {.timeout_ms = timeout_ms, .lease_ms = lease_ms};
 
+    if (tuple)
+        *tuple = NULL;
     if (lease_ms == 0)
         return api_fail(MUSTER_EINVAL, "a lease must be longer than 0");
     return muster_take_many(space, pattern, &how, tuple, NULL);

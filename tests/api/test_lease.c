@@ -174,8 +174,11 @@ static int take_as(muster_fetch how)
 
 TEST(bad_terms_and_tokens_are_refused)
 {
+    muster_tuple *job = TUPLE("stale");
+
     write_jobs(space, 1, 1);
-    FAILS(muster_lease(space, NULL, 0, 0, jobs), MUSTER_EINVAL, "longer than 0");
+    FAILS(muster_lease(space, &job, 0, 0, jobs), MUSTER_EINVAL, "longer than 0");
+    assert_null(job);
     FAILS(muster_lease(space, NULL, 0, MUSTER_FOREVER, jobs), MUSTER_EINVAL, "a lease");
     FAILS(take_as((muster_fetch){.lease_ms = 1, .tries = -2}), MUSTER_EINVAL, "tries");
     FAILS(take_as((muster_fetch){.lease_ms = 1, .backoff_ms = -2}), MUSTER_EINVAL, "back-off");
