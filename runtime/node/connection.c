@@ -2,6 +2,7 @@
  * A client's connection. Its requests start strictly in order: when one cannot run yet, because it
  * yielded or the disk or the client is behind, it stays in the input and those after it wait too.
  */
+#include "runtime/node/journal.h"
 #include "runtime/node/reply.h"
 #include "runtime/node/wait.h"
 #include "space/lease.h"
@@ -158,9 +159,11 @@ static size_t run(struct connection *connection, struct slice input)
 
     node->spaces.budget = node->options.slice;
     connection->paused = false;
+    connection->unmet.bytes = 0;
     while (!connection->ended && !connection->paused && !node_failure(node)) {
         if ((connection->paused = is_congested(connection)))
             break;
+        node->unmet.bytes = 0;
         int status = frame_next(rest, &frame, &error);
         if (status == MUSTER_EPENDING)
             break;
@@ -171,6 +174,7 @@ static size_t run(struct connection *connection, struct slice input)
             rest.size -= WIRE_HEADER_BYTES + frame.size;
         } else {
             connection->paused = true;
+            connection->unmet = node->unmet;
             join(&node->stalled, &connection->stalled);
             node->busy |= node->spaces.budget <= 0;
         }
@@ -180,6 +184,10 @@ static size_t run(struct connection *connection, struct slice input)
 
 void connection_resume(struct connection *connection)
 {
+    if (journal_still_lacks(connection->node, connection->unmet)) {
+        join(&connection->node->stalled, &connection->stalled);
+        return;
+    }
     buffer_consume(&connection->input, run(connection, buffer_slice(&connection->input)));
     trim_buffer(connection->node, &connection->input);
     if (!connection->paused)

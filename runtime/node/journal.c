@@ -29,15 +29,26 @@ int journal_reserve(struct node *node, enum purpose purpose, size_t bytes, struc
 {
     if (!node->log)
         return MUSTER_OK;
-    if (log_backlog(node->log) > MAX_BACKLOG)
+    bytes += RECORD_TUPLE_BYTES;
+    int status = log_backlog(node->log) > MAX_BACKLOG
+                     ? MUSTER_EPENDING
+                     : log_reserve(node->log, bytes, spare_for(node, purpose, bytes));
+    if (status == MUSTER_OK)
+        return MUSTER_OK;
+    if (status != MUSTER_EFULL) { /* a log that has failed stops the node, which answers nobody */
+        node->unmet = (struct need){purpose, bytes};
         return MUSTER_EPENDING;
-    int status =
-        log_reserve(node->log, bytes + RECORD_TUPLE_BYTES, spare_for(node, purpose, bytes));
-    if (status != MUSTER_EFULL) /* a log that has failed stops the node, which answers nobody */
-        return status ? MUSTER_EPENDING : MUSTER_OK;
+    }
     return error_set(error, MUSTER_EFULL, "the node's disk is full, so nothing was changed; %s",
                      purpose < PURPOSE_DRAIN ? "free some space, or take some tuples"
                                              : "free some space");
+}
+
+bool journal_still_lacks(struct node *node, struct need need)
+{
+    struct error error;
+    return need.bytes > 0 && journal_reserve(node, need.purpose, need.bytes - RECORD_TUPLE_BYTES,
+                                             &error) == MUSTER_EPENDING;
 }
 
 size_t journal_bytes(const struct entry *entry)

@@ -4,16 +4,11 @@
 
 #include "runtime/node/state.h"
 
-/* What a step is for decides how much of the disk's spare it must leave. */
-enum purpose {
-    PURPOSE_GROW,   /* a write: leaves enough to drain the node */
-    PURPOSE_FINISH, /* results that replace their jobs: leaves somewhat less */
-    PURPOSE_DRAIN,  /* a take or a release: leaves enough for timers */
-    PURPOSE_UPKEEP, /* timers */
-};
-
 /* Makes sure of disk space before a step. MUSTER_EPENDING means ask again next turn. */
 int journal_reserve(struct node *node, enum purpose purpose, size_t bytes, struct error *error);
+
+/* Asks again for what was pending. That is cheaper than preparing a large step only to find out. */
+bool journal_still_lacks(struct node *node, struct need need);
 
 /* Generous sizes: of what a request logs about a stored entry, and of a prepared step. */
 size_t journal_bytes(const struct entry *entry);

@@ -16,6 +16,20 @@ enum {
     CONNECTION_INTERESTS = 4,
 };
 
+/* What a step is for decides how much of the disk's spare it must leave. */
+enum purpose {
+    PURPOSE_GROW,   /* a write: leaves enough to drain the node */
+    PURPOSE_FINISH, /* results that replace their jobs: leaves somewhat less */
+    PURPOSE_DRAIN,  /* a take or a release: leaves enough for timers */
+    PURPOSE_UPKEEP, /* timers */
+};
+
+/* Disk space that a step has asked for. All zeros is none. */
+struct need {
+    enum purpose purpose;
+    size_t bytes;
+};
+
 struct node {
     struct node_options options;
     struct memory memory;  /* tuples, indexes, waiters, sessions and answers */
@@ -27,6 +41,7 @@ struct node {
     struct log *log;
     struct buffer record; /* the effects of the step under way */
     size_t record_effects;
+    struct need unmet; /* by the latest request, if that is why it must run again */
     struct snapshot snapshot;
     struct error failure;
 
@@ -52,7 +67,8 @@ struct connection {
 
     struct buffer input;
     struct outbox outbox;
-    bool paused; /* its next request cannot run yet */
+    bool paused;       /* its next request cannot run yet */
+    struct need unmet; /* if that is why */
     bool ended;
 
     struct sorted waits;  /* by request number */

@@ -228,6 +228,19 @@ TEST(idle_clients_do_not_keep_the_buffers_that_they_once_needed)
     }
 }
 
+TEST(a_large_step_is_not_prepared_again_while_it_waits_for_disk_space)
+{
+    struct caller *a = enter(0);
+
+    say_blob(a, 1, 1, 15 * MIB);
+    uint64_t staged = rig.node->spaces.next_id;
+    for (int turn = 0; turn < 10; turn++)
+        node_turn(rig.node);
+    assert_true(a->connection->paused);
+    assert_int_equal(rig.node->spaces.next_id, staged);
+    hear(a, "[1,1,1]");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -235,6 +248,7 @@ int main(void)
         ON_DISK(a_node_on_a_full_disk_refuses_writes_serves_readers_and_can_be_drained),
         IN_MEMORY(one_connection_too_many_is_refused),
         ON_DISK(a_tuple_may_take_sixteen_mebibytes),
+        ON_DISK(a_large_step_is_not_prepared_again_while_it_waits_for_disk_space),
         IN_MEMORY(a_field_may_nest_twenty_four_deep),
         IN_MEMORY(a_client_may_have_so_many_waits),
         IN_MEMORY(a_client_may_leave_so_many_answers_unconfirmed),
