@@ -3,7 +3,7 @@
 #include <assert.h>
 
 enum {
-    SMALLEST = 128,
+    SMALLEST = 192,
     LARGEST_KEPT = 256 * 1024,
 };
 

@@ -161,6 +161,8 @@ static bool maps_equal(const muster_value *a, const muster_value *b)
 
 bool value_equal(const muster_value *a, const muster_value *b)
 {
+    if (a->type == MUSTER_STR) /* by far the most common */
+        return b->type == MUSTER_STR && slice_equal(value_bytes(a), value_bytes(b));
     muster_value x = canonical(a), y = canonical(b);
 
     if (x.type != y.type)

@@ -1,6 +1,7 @@
 #include "base/pack.h"
 
 #include <assert.h>
+#include <endian.h>
 #include <msgpack.h>
 
 static inline int append(void *out, const char *data, size_t size)
@@ -24,17 +25,17 @@ void pack_bool(struct buffer *out, bool boolean)
         msgpack_pack_false(PACKER(out));
 }
 
-void pack_int(struct buffer *out, int64_t integer)
+void pack_long_int(struct buffer *out, int64_t integer)
 {
     msgpack_pack_int64(PACKER(out), integer);
 }
 
-void pack_uint(struct buffer *out, uint64_t uinteger)
+void pack_long_uint(struct buffer *out, uint64_t uinteger)
 {
     msgpack_pack_uint64(PACKER(out), uinteger);
 }
 
-void pack_str(struct buffer *out, struct slice text)
+void pack_long_str(struct buffer *out, struct slice text)
 {
     msgpack_pack_str(PACKER(out), text.size);
     buffer_append(out, text.data, text.size);
@@ -46,12 +47,12 @@ void pack_bytes(struct buffer *out, struct slice bytes)
     buffer_append(out, bytes.data, bytes.size);
 }
 
-void pack_array(struct buffer *out, size_t count)
+void pack_long_array(struct buffer *out, size_t count)
 {
     msgpack_pack_array(PACKER(out), count);
 }
 
-void pack_map(struct buffer *out, size_t pairs)
+void pack_long_map(struct buffer *out, size_t pairs)
 {
     msgpack_pack_map(PACKER(out), pairs);
 }
@@ -59,8 +60,7 @@ void pack_map(struct buffer *out, size_t pairs)
 void pack_patch32(struct buffer *out, size_t start, size_t number)
 {
     assert(number <= UINT32_MAX && start + 5 <= out->size);
-    for (size_t i = 4; i > 0; i--, number >>= 8)
-        out->data[start + i] = (char)(number & 0xff);
+    memcpy(out->data + start + 1, &(uint32_t){htobe32((uint32_t)number)}, 4);
 }
 
 /* All of a value but what its `data` points to. */

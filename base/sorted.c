@@ -10,6 +10,7 @@
 
 enum {
     WIDTH = 32,
+    TALLEST = 24,    /* levels: a root splits only when full, so this takes over 2^64 additions */
     FIRST_WIDTH = 4, /* a lone leaf starts narrow, since most maps stay tiny */
 };
 
@@ -36,7 +37,7 @@ static struct sorted_node *node_new(struct sorted *map, uint16_t width, bool lea
 }
 
 /* The first slot from `low` on whose key is at least `key`, or the count. */
-static size_t search(const struct sorted_node *node, size_t low, uint64_t key)
+static inline size_t search(const struct sorted_node *node, size_t low, uint64_t key)
 {
     size_t high = node->count;
 
@@ -54,23 +55,26 @@ static size_t search(const struct sorted_node *node, size_t low, uint64_t key)
     return low;
 }
 
-static size_t child_for(const struct sorted_node *branch, uint64_t key)
+static inline size_t child_for(const struct sorted_node *branch, uint64_t key)
 {
+    if (branch->count == 1 || key < branch->slots[1].key)
+        return 0;
     size_t i = search(branch, 1, key);
     return i < branch->count && branch->slots[i].key == key ? i : i - 1;
 }
 
 static void insert_at(struct sorted_node *node, size_t i, struct pair slot)
 {
-    memmove(&node->slots[i + 1], &node->slots[i], (node->count - i) * sizeof slot);
+    if (i < node->count)
+        memmove(&node->slots[i + 1], &node->slots[i], (node->count - i) * sizeof slot);
     node->slots[i] = slot;
     node->count++;
 }
 
-static void erase_at(struct sorted_node *node, size_t i)
+static void erase_at(struct sorted_node *node, size_t i, size_t count)
 {
-    node->count--;
-    memmove(&node->slots[i], &node->slots[i + 1], (node->count - i) * sizeof(struct pair));
+    node->count -= (uint16_t)count;
+    memmove(&node->slots[i], &node->slots[i + count], (node->count - i) * sizeof(struct pair));
 }
 
 /* Splits a full child near where `key` is heading, so that rising keys leave nodes nearly full. */
@@ -115,6 +119,7 @@ bool sorted_add(struct sorted *map, uint64_t key, void *item)
     while (!node->leaf) {
         size_t i = child_for(node, key);
         struct sorted_node *child = node->slots[i].item;
+        assert(child);
         if (child->count < WIDTH)
             node = child;
         else if (!split_child(map, node, i, key))
@@ -127,16 +132,21 @@ bool sorted_add(struct sorted *map, uint64_t key, void *item)
     return true;
 }
 
-static const struct pair *seek(const struct sorted_node *node, uint64_t key)
+static inline const struct pair *seek(const struct sorted_node *node, uint64_t key)
 {
-    if (node->leaf) {
-        size_t i = search(node, 0, key);
-        return i < node->count ? &node->slots[i] : NULL;
+    const struct sorted_node *later = NULL; /* the nearest subtree to the right of the path */
+
+    while (!node->leaf) {
+        size_t i = child_for(node, key);
+        later = i + 1 < node->count ? node->slots[i + 1].item : later;
+        node = node->slots[i].item;
     }
-    const struct pair *found = NULL;
-    for (size_t i = child_for(node, key); !found && i < node->count; i++)
-        found = seek(node->slots[i].item, key);
-    return found;
+    size_t i = search(node, 0, key);
+    if (i < node->count)
+        return &node->slots[i];
+    while (later && !later->leaf)
+        later = later->slots[0].item;
+    return later ? &later->slots[0] : NULL;
 }
 
 void *sorted_seek(const struct sorted *map, uint64_t key)
@@ -163,7 +173,7 @@ static bool merge_children(struct sorted *map, struct sorted_node *branch, size_
     memcpy(&left->slots[left->count], right->slots, right->count * sizeof(struct pair));
     left->count += right->count;
     memory_free(map->memory, right);
-    erase_at(branch, i + 1);
+    erase_at(branch, i + 1, 1);
     return true;
 }
 
@@ -173,7 +183,7 @@ static void tidy_child(struct sorted *map, struct sorted_node *branch, size_t i)
 
     if (child->count == 0) {
         memory_free(map->memory, child);
-        erase_at(branch, i);
+        erase_at(branch, i, 1);
     } else if (child->count < WIDTH / 4) {
         bool merged = i > 0 && merge_children(map, branch, i - 1);
         if (!merged && i + 1 < branch->count)
@@ -181,33 +191,69 @@ static void tidy_child(struct sorted *map, struct sorted_node *branch, size_t i)
     }
 }
 
-static void *remove_from(struct sorted *map, struct sorted_node *node, uint64_t key)
+/* What a removal is after, and what it has got. */
+struct cut {
+    uint64_t first, last;
+    void *items[WIDTH];
+    size_t count;
+};
+
+/* Removes what the range has in the one leaf where its first key belongs. */
+static void cut_leaf(struct sorted *map, struct cut *cut)
 {
-    if (!node->leaf) {
-        size_t i = child_for(node, key);
-        void *item = remove_from(map, node->slots[i].item, key);
-        tidy_child(map, node, i);
-        return item;
+    struct {
+        struct sorted_node *branch;
+        size_t child;
+    } path[TALLEST];
+    struct sorted_node *node = map->root;
+    size_t depth = 0;
+
+    for (; !node->leaf; depth++) {
+        assert(depth < TALLEST);
+        path[depth].branch = node;
+        path[depth].child = child_for(node, cut->first);
+        node = node->slots[path[depth].child].item;
     }
-    size_t i = search(node, 0, key);
-    if (i == node->count || node->slots[i].key != key)
-        return NULL;
-    void *item = node->slots[i].item;
-    erase_at(node, i);
-    map->count--;
-    return item;
-}
+    size_t start = search(node, 0, cut->first), end = start;
+    for (; end < node->count && node->slots[end].key <= cut->last; end++)
+        cut->items[end - start] = node->slots[end].item;
+    cut->count = end - start;
+    map->count -= cut->count;
+    erase_at(node, start, cut->count);
 
-void *sorted_remove(struct sorted *map, uint64_t key)
-{
-    void *item = map->root ? remove_from(map, map->root, key) : NULL;
-
+    for (; depth > 0 && node->count < WIDTH / 4; depth--)
+        tidy_child(map, node = path[depth - 1].branch, path[depth - 1].child);
     while (map->root && map->root->count <= (map->root->leaf ? 0 : 1)) {
         struct sorted_node *old = map->root;
         map->root = old->count ? old->slots[0].item : NULL;
         memory_free(map->memory, old);
     }
-    return item;
+}
+
+void *sorted_remove(struct sorted *map, uint64_t key)
+{
+    struct cut cut;
+
+    if (!map->root)
+        return NULL;
+    cut.first = cut.last = key;
+    cut_leaf(map, &cut);
+    return cut.count ? cut.items[0] : NULL;
+}
+
+void sorted_remove_range(struct sorted *map, uint64_t first, uint64_t last,
+                         void (*drop)(void *item, void *arg), void *arg)
+{
+    const struct pair *next;
+    struct cut cut;
+
+    while (map->root && (next = seek(map->root, first)) && next->key <= last) {
+        cut.first = next->key;
+        cut.last = last;
+        cut_leaf(map, &cut);
+        for (size_t i = 0; i < cut.count; i++)
+            drop(cut.items[i], arg);
+    }
 }
 
 static void free_node(struct sorted *map, struct sorted_node *node,

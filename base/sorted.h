@@ -24,6 +24,10 @@ void *sorted_get(const struct sorted *map, uint64_t key);
 void *sorted_remove(struct sorted *map, uint64_t key);
 void *sorted_seek(const struct sorted *map, uint64_t key); /* the first at or after `key` */
 
+/* Removes the keys from `first` to `last`, passing each item to `drop`. */
+void sorted_remove_range(struct sorted *map, uint64_t first, uint64_t last,
+                         void (*drop)(void *item, void *arg), void *arg);
+
 /* Empties the map, passing each item to `drop` if that is not NULL. */
 void sorted_clear(struct sorted *map, void (*drop)(void *item, void *arg), void *arg);
 

@@ -10,7 +10,11 @@ size_t utf8_valid_prefix(const char *text, size_t size);
 
 static inline bool utf8_valid(const char *text, size_t size)
 {
-    return utf8_valid_prefix(text, size) == size;
+    size_t plain = 0; /* most strings are short names, and not worth a call */
+
+    while (size <= 16 && plain < size && !(text[plain] & 0x80))
+        plain++;
+    return plain == size || utf8_valid_prefix(text, size) == size;
 }
 
 #endif

@@ -1,23 +1,107 @@
 #include "base/value.h"
 
-/* The first bytes from 0xc0 to 0xdf, each followed by a big-endian number `width` bytes wide. */
-static const struct form {
-    uint8_t type, width;
-    uint8_t size; /* of an extension that has no length field */
-} forms[32] = {
-    {MUSTER_NIL, 0, 0},   {MUSTER_ABSENT, 0, 0}, {MUSTER_BOOL, 0, 0},  {MUSTER_BOOL, 0, 0},
-    {MUSTER_BYTES, 1, 0}, {MUSTER_BYTES, 2, 0},  {MUSTER_BYTES, 4, 0}, {MUSTER_EXT, 1, 0},
-    {MUSTER_EXT, 2, 0},   {MUSTER_EXT, 4, 0},    {MUSTER_FLOAT, 4, 0}, {MUSTER_FLOAT, 8, 0},
-    {MUSTER_UINT, 1, 0},  {MUSTER_UINT, 2, 0},   {MUSTER_UINT, 4, 0},  {MUSTER_UINT, 8, 0},
-    {MUSTER_INT, 1, 0},   {MUSTER_INT, 2, 0},    {MUSTER_INT, 4, 0},   {MUSTER_INT, 8, 0},
-    {MUSTER_EXT, 0, 1},   {MUSTER_EXT, 0, 2},    {MUSTER_EXT, 0, 4},   {MUSTER_EXT, 0, 8},
-    {MUSTER_EXT, 0, 16},  {MUSTER_STR, 1, 0},    {MUSTER_STR, 2, 0},   {MUSTER_STR, 4, 0},
-    {MUSTER_ARRAY, 2, 0}, {MUSTER_ARRAY, 4, 0},  {MUSTER_MAP, 2, 0},   {MUSTER_MAP, 4, 0},
+#include <endian.h>
+
+/* A long form's first byte is followed by a big-endian number. */
+struct form {
+    uint8_t type;
+    uint8_t width; /* of the number */
+    uint8_t
+        fixed; /* further bytes whatever the number: an extension's type, and perhaps its data */
+    uint8_t bytes, items; /* that follow, for each unit of the number */
 };
 
-static inline bool has_form(uint8_t first)
+/* clang-format off */
+#define SCALAR(type, width)    {MUSTER_##type, width, 0, 0, 0}
+#define SIZED(type, width)     {MUSTER_##type, width, 0, 1, 0}
+#define EXT(width)             {MUSTER_EXT, width, 1, 1, 0}
+#define FIXED_EXT(size)        {MUSTER_EXT, 0, 1 + (size), 0, 0}
+#define ARRAY(width)           {MUSTER_ARRAY, width, 0, 0, 1}
+#define MAP(width)             {MUSTER_MAP, width, 0, 0, 2}
+
+static const struct form forms[MARK_NEGATIVE - MARK_LONG] = {
+    SCALAR(NIL, 0),   SCALAR(ABSENT, 0), SCALAR(BOOL, 0), SCALAR(BOOL, 0),
+    SIZED(BYTES, 1),  SIZED(BYTES, 2),   SIZED(BYTES, 4),
+    EXT(1),           EXT(2),            EXT(4),
+    SCALAR(FLOAT, 4), SCALAR(FLOAT, 8),
+    SCALAR(UINT, 1),  SCALAR(UINT, 2),   SCALAR(UINT, 4), SCALAR(UINT, 8),
+    SCALAR(INT, 1),   SCALAR(INT, 2),    SCALAR(INT, 4),  SCALAR(INT, 8),
+    FIXED_EXT(1),     FIXED_EXT(2),      FIXED_EXT(4),    FIXED_EXT(8),    FIXED_EXT(16),
+    SIZED(STR, 1),    SIZED(STR, 2),     SIZED(STR, 4),
+    ARRAY(2),         ARRAY(4),          MAP(2),          MAP(4),
+};
+/* clang-format on */
+
+static inline uint64_t load(const char *at, size_t width)
 {
-    return (first & 0xe0) == 0xc0;
+    uint16_t two;
+    uint32_t four;
+    uint64_t eight;
+
+    if (width <= 1)
+        return width ? (uint8_t)*at : 0;
+    if (width == 2) {
+        memcpy(&two, at, sizeof two);
+        return be16toh(two);
+    }
+    if (width == 4) {
+        memcpy(&four, at, sizeof four);
+        return be32toh(four);
+    }
+    memcpy(&eight, at, sizeof eight);
+    return be64toh(eight);
+}
+
+static inline bool is_small_int(uint8_t first)
+{
+    return first < MARK_MAP || first >= MARK_NEGATIVE;
+}
+
+/* The bytes that a value takes apart from its items, which are added to `*due`. */
+static inline uint64_t measure(const char *at, uint64_t *due)
+{
+    uint8_t first = (uint8_t)*at;
+
+    if (is_small_int(first))
+        return 1;
+    if (first < MARK_STR) {
+        *due += (first & 0xfU) << (first < MARK_ARRAY);
+        return 1;
+    }
+    if (first < MARK_LONG)
+        return 1 + (first & 0x1fU);
+    const struct form *form = &forms[first - MARK_LONG];
+    uint64_t number = load(at + 1, form->width);
+    *due += number * form->items;
+    return 1U + form->width + form->fixed + number * form->bytes;
+}
+
+bool value_scan(struct slice msgpack)
+{
+    const char *at = msgpack.data;
+    uint64_t left = msgpack.size;
+
+    for (uint64_t due = 1; due > 0; due--) {
+        if (due > left)
+            return false;
+        size_t form = (uint8_t)*at - (size_t)MARK_LONG;
+        if (form < COUNT_OF(forms) &&
+            (forms[form].type == MUSTER_ABSENT || forms[form].width >= left))
+            return false;
+        uint64_t size = measure(at, &due);
+        if (size > left)
+            return false;
+        at += size;
+        left -= size;
+    }
+    return left == 0;
+}
+
+const char *value_skip(const char *at, size_t count)
+{
+    for (uint64_t due = count; due > 0; due--)
+        at += measure(at, &due);
+    return at;
 }
 
 static double real_from_bits(uint64_t bits, size_t width)
@@ -33,113 +117,51 @@ static double real_from_bits(uint64_t bits, size_t width)
     return width == 4 ? narrow.real : wide.real;
 }
 
-/* A value whose first byte holds its number too. */
-static inline void read_short(uint8_t first, muster_value *value)
+static uint64_t extend_sign(uint64_t number, size_t width)
 {
-    if (first < 0x80 || first >= 0xe0)
-        *value = (muster_value){MUSTER_INT, .integer = first < 0x80 ? first : first - 0x100};
-    else if (first >= 0xa0)
-        *value = (muster_value){MUSTER_STR, .size = first & 0x1fU};
-    else
-        *value = (muster_value){first >= 0x90 ? MUSTER_ARRAY : MUSTER_MAP, .count = first & 0xfU};
+    uint64_t sign = UINT64_C(1) << (8 * width - 1) % 64;
+    return (number ^ sign) - sign;
 }
 
-static inline const char *read_long(uint8_t first, const char *at, muster_value *value)
+const char *value_enter_long(const char *at, muster_value *value)
 {
-    const struct form *form = &forms[first - 0xc0];
-    bool negative = form->type == MUSTER_INT && (*at & 0x80);
-    uint64_t number = negative ? UINT64_MAX : form->size;
+    uint8_t first = (uint8_t)*at++;
 
-    for (size_t i = 0; i < form->width; i++)
-        number = number << 8 | (uint8_t)*at++;
+    if (first >= MARK_NEGATIVE) {
+        *value = (muster_value){MUSTER_INT, .integer = first - 0x100};
+        return at;
+    }
+    const struct form *form = &forms[first - MARK_LONG];
+    uint64_t number = load(at, form->width);
+
+    at += form->width;
     *value = (muster_value){.type = form->type};
     switch (value->type) {
     case MUSTER_BOOL:
         value->boolean = first & 1;
-        break;
+        return at;
     case MUSTER_INT:
+        value->uinteger = extend_sign(number, form->width);
+        return at;
     case MUSTER_UINT:
-        value->type = negative || number <= INT64_MAX ? MUSTER_INT : MUSTER_UINT;
+        value->type = number <= INT64_MAX ? MUSTER_INT : MUSTER_UINT;
         value->uinteger = number;
-        break;
+        return at;
     case MUSTER_FLOAT:
         value->real = real_from_bits(number, form->width);
-        break;
+        return at;
     case MUSTER_ARRAY:
     case MUSTER_MAP:
         value->count = number;
-        break;
+        return value->data = at;
     case MUSTER_EXT:
         value->ext_type = (int8_t)*at++;
-        value->size = number;
+        number += form->fixed - 1U;
         break;
     default:
-        value->size = number;
+        break;
     }
-    return at;
-}
-
-/* Reads up to where the value's bytes or items start. */
-static inline const char *read_head(const char *at, muster_value *value)
-{
-    uint8_t first = (uint8_t)*at++;
-    if (has_form(first))
-        at = read_long(first, at, value);
-    else
-        read_short(first, value);
-    return value->data = at;
-}
-
-static inline size_t head_size(uint8_t first)
-{
-    if (!has_form(first))
-        return 1;
-    const struct form *form = &forms[first - 0xc0];
-    return 1U + form->width + (form->type == MUSTER_EXT);
-}
-
-bool value_scan(struct slice msgpack)
-{
-    const char *at = msgpack.data;
-    size_t left = msgpack.size;
-
-    for (uint64_t due = 1; due > 0; due--) {
-        if (due > left || head_size((uint8_t)*at) > left)
-            return false;
-        muster_value value;
-        const char *body = read_head(at, &value);
-        left -= (size_t)(body - at);
-        bool container = value.type == MUSTER_ARRAY || value.type == MUSTER_MAP;
-        if (value.type == MUSTER_ABSENT || (container ? value.count : value.size) > left)
-            return false;
-        at = body + value.size;
-        left -= value.size;
-        due += value_items(&value);
-    }
-    return left == 0;
-}
-
-const char *value_enter(const char *at, muster_value *value)
-{
-    at = read_head(at, value);
-    return at + value->size;
-}
-
-const char *value_skip(const char *at, size_t count)
-{
-    for (; count > 0; count--) {
-        muster_value value;
-        at = read_head(at, &value);
-        at += value.size;
-        count += value_items(&value);
-    }
-    return at;
-}
-
-const char *value_decode(const char *at, muster_value *value)
-{
-    at = read_head(at, value);
-    if (value_items(value) > 0)
-        value->size = (size_t)(value_skip(at, value_items(value)) - at);
-    return at + value->size;
+    value->data = at;
+    value->size = number;
+    return at + number;
 }

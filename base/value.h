@@ -3,6 +3,8 @@
  *
  * Tuples stay in the bytes they arrived in, so they are matched and sent on without being unpacked.
  * Untrusted bytes pass value_scan first; every other function here trusts them.
+ *
+ * This is most of what a request costs, so the one-byte forms are read inline.
  */
 #ifndef BASE_VALUE_H
 #define BASE_VALUE_H
@@ -10,21 +12,43 @@
 #include "base/common.h"
 #include "muster/value.h"
 
+/* Where each range of first bytes starts. */
+enum value_mark {
+    MARK_MAP = 0x80,
+    MARK_ARRAY = 0x90,
+    MARK_STR = 0xa0,
+    MARK_LONG = 0xc0, /* forms whose number follows the first byte */
+    MARK_NEGATIVE = 0xe0,
+};
+
 /* Whether the bytes are exactly one whole value. Strings and nesting are left to value_check. */
 bool value_scan(struct slice msgpack);
-
-/* Decodes the value at `at`, and returns what follows it. */
-const char *value_decode(const char *at, muster_value *value);
-
-/* The same, but stops at an array's or a map's first item, and leaves its size 0. */
-const char *value_enter(const char *at, muster_value *value);
 
 /* Passes over `count` values. */
 const char *value_skip(const char *at, size_t count);
 
-static inline struct slice value_bytes(const muster_value *value)
+const char *value_enter_long(const char *at, muster_value *value);
+
+/*
+ * Decodes the value at `at`, and returns what follows it. But it stops at an array's or a map's
+ * first item, and leaves its size 0.
+ */
+static inline const char *value_enter(const char *at, muster_value *value)
 {
-    return (struct slice){value->data, value->size};
+    uint8_t first = (uint8_t)*at;
+
+    if (first < MARK_MAP) {
+        *value = (muster_value){MUSTER_INT, .integer = first};
+    } else if (first < MARK_STR) {
+        muster_type type = first < MARK_ARRAY ? MUSTER_MAP : MUSTER_ARRAY;
+        *value = (muster_value){type, .count = first & 0xfU, .data = at + 1};
+    } else if (first < MARK_LONG) {
+        *value = (muster_value){MUSTER_STR, .data = at + 1, .size = first & 0x1fU};
+        return at + 1 + (first & 0x1f);
+    } else {
+        return value_enter_long(at, value);
+    }
+    return at + 1;
 }
 
 /* The values directly inside an array or a map, keys included; 0 for any other type. */
@@ -33,6 +57,22 @@ static inline size_t value_items(const muster_value *value)
     return value->type == MUSTER_ARRAY ? value->count
            : value->type == MUSTER_MAP ? value->count * 2
                                        : 0;
+}
+
+/* Decodes the whole value at `at`, and returns what follows it. */
+static inline const char *value_decode(const char *at, muster_value *value)
+{
+    at = value_enter(at, value);
+    if (value_items(value) == 0)
+        return at;
+    at = value_skip(at, value_items(value));
+    value->size = (size_t)(at - value->data);
+    return at;
+}
+
+static inline struct slice value_bytes(const muster_value *value)
+{
+    return (struct slice){value->data, value->size};
 }
 
 #endif

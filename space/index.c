@@ -15,17 +15,24 @@ struct index {
     struct pattern shape;
     size_t bound; /* how many of its terms have values */
     struct table buckets;
-    uint64_t built_to; /* entries with lower ids are in it */
-    uint64_t used_at;  /* the space's wear at the latest lookup */
+    struct shelf *latest; /* the bucket last found, if it was a crowd */
+    uint64_t built_to;    /* entries with lower ids are in it */
+    uint64_t used_at;     /* the space's wear at the latest lookup */
     struct term terms[];
 };
 
 /* The shape that every tuple has. Its index serves when there is no room for a better one. */
 static const struct pattern everything = {.rest = true};
 
+/* A bucket of several entries. Its key is followed by the bytes that the key points to. */
+struct crowd {
+    struct shelf shelf;
+    muster_value key[];
+};
+
 /*
  * Most buckets of a keyed index have one entry, so the table points straight at it. A pointer to a
- * shelf is told apart by being odd.
+ * crowd is told apart by being odd.
  */
 static struct bucket bucket_of(void *item)
 {
@@ -44,7 +51,7 @@ static void free_bucket(void *item, void *memory)
     struct shelf *shelf = bucket_of(item).many;
     if (shelf) {
         shelf_clear(shelf);
-        memory_free(memory, shelf);
+        memory_free(memory, CONTAINER_OF(shelf, struct crowd, shelf));
     }
 }
 
@@ -56,40 +63,74 @@ static uint64_t hash_key(const struct index *index, const muster_value *key)
     return hash;
 }
 
-static bool has_key(const struct index *index, struct bucket bucket, const muster_value *key)
+static bool same_key(const struct index *index, const muster_value *a, const muster_value *b)
 {
-    muster_value own[MUSTER_MAX_TEMPLATE_FIELDS];
-
-    if (index->bound == 0)
-        return true;
-    pattern_fits(&index->shape, tuple_open(bucket_seek(&bucket, 0)->bytes), own);
     for (size_t i = 0; i < index->bound; i++)
-        if (!value_equal(&own[i], &key[i]))
+        if (!value_equal(&a[i], &b[i]))
             return false;
     return true;
 }
 
-static struct bucket find_bucket(const struct index *index, const muster_value *key, uint64_t hash,
-                                 struct probe *probe)
+static bool has_key(const struct index *index, struct bucket bucket, const muster_value *key)
 {
+    muster_value own[MUSTER_MAX_TEMPLATE_FIELDS];
+
+    if (bucket.many)
+        return same_key(index, CONTAINER_OF(bucket.many, struct crowd, shelf)->key, key);
+    pattern_fits(&index->shape, tuple_open(bucket.one->bytes), own);
+    return same_key(index, own, key);
+}
+
+static struct crowd *crowd_new(const struct index *index, const muster_value *key)
+{
+    size_t size = sizeof(struct crowd) + index->bound * sizeof *key;
+    for (size_t i = 0; i < index->bound; i++)
+        size += key[i].size;
+    struct crowd *crowd = memory_alloc(index->buckets.memory, size);
+    if (!crowd)
+        return NULL;
+
+    char *bytes = (char *)&crowd->key[index->bound];
+    crowd->shelf = (struct shelf){.entries.memory = index->buckets.memory};
+    for (size_t i = 0; i < index->bound; bytes += key[i++].size) {
+        crowd->key[i] = key[i];
+        crowd->key[i].data = slice_copy(bytes, value_bytes(&key[i])).data;
+    }
+    return crowd;
+}
+
+/* A queue uses one crowd again and again, so the latest is tried before any hashing. */
+static struct bucket find_bucket(struct index *index, const muster_value *key, struct probe *probe)
+{
+    if (index->latest && has_key(index, (struct bucket){.many = index->latest}, key))
+        return (struct bucket){.many = index->latest};
+    uint64_t hash = hash_key(index, key);
     void *item = table_first(&index->buckets, hash, probe);
+
     while (item && !has_key(index, bucket_of(item), key))
         item = table_next(probe);
+    probe->hash = hash;
+    index->latest = bucket_of(item).many;
     return bucket_of(item);
 }
 
 /* Gives a bucket its second entry. */
-static bool start_shelf(struct index *index, const struct probe *probe, struct entry *first,
-                        struct entry *second)
+static bool gather(struct index *index, const struct probe *probe, const muster_value *key,
+                   struct entry *first, struct entry *second)
 {
-    struct memory *memory = index->buckets.memory;
-    struct shelf *shelf = memory_zalloc(memory, sizeof *shelf);
-    if (!shelf)
+    struct crowd *crowd = crowd_new(index, key);
+    if (!crowd)
         return false;
-    shelf->entries.memory = memory;
-    table_replace(probe, item_of(shelf));
-    return shelf_move(shelf, first, 0, entry_rank(first)) &&
-           shelf_move(shelf, second, 0, entry_rank(second));
+    table_replace(probe, item_of(&crowd->shelf));
+    return shelf_move(&crowd->shelf, first, 0, entry_rank(first)) &&
+           shelf_move(&crowd->shelf, second, 0, entry_rank(second));
+}
+
+static void disperse(struct index *index, struct shelf *shelf, const muster_value *key)
+{
+    table_remove(&index->buckets, hash_key(index, key), item_of(shelf));
+    free_bucket(item_of(shelf), index->buckets.memory);
+    index->latest = NULL;
 }
 
 /* False if memory ran out, which leaves the index fit only to be dropped. */
@@ -100,25 +141,22 @@ static bool index_move(struct index *index, struct entry *entry, uint64_t from, 
 
     if (!pattern_fits(&index->shape, tuple_open(entry->bytes), key))
         return true;
-    uint64_t hash = hash_key(index, key);
-    struct bucket bucket = find_bucket(index, key, hash, &probe);
+    struct bucket bucket = find_bucket(index, key, &probe);
 
     if (bucket.many) {
         if (!shelf_move(bucket.many, entry, from, to))
             return false;
-        if (bucket.many->entries.count == 0) {
-            table_remove(&index->buckets, hash, item_of(bucket.many));
-            free_bucket(item_of(bucket.many), index->buckets.memory);
-        }
+        if (bucket.many->entries.count == 0)
+            disperse(index, bucket.many, key);
         return true;
     }
     if (!from && bucket.one)
-        return start_shelf(index, &probe, bucket.one, entry);
+        return gather(index, &probe, key, bucket.one, entry);
     if (!from)
-        return table_add(&index->buckets, hash, entry);
+        return table_add(&index->buckets, probe.hash, entry);
     assert(bucket.one == entry);
     if (!to)
-        table_remove(&index->buckets, hash, entry);
+        table_remove(&index->buckets, probe.hash, entry);
     return true;
 }
 
@@ -224,7 +262,7 @@ static int build(struct index *index)
     return MUSTER_OK;
 }
 
-static struct bucket probe_for(const struct index *index, const struct pattern *pattern)
+static struct bucket probe_for(struct index *index, const struct pattern *pattern)
 {
     muster_value key[MUSTER_MAX_TEMPLATE_FIELDS];
     size_t count = 0;
@@ -234,7 +272,7 @@ static struct bucket probe_for(const struct index *index, const struct pattern *
         if (!term_is_blank(&pattern->terms[i]))
             key[count++] = pattern->terms[i].value;
     assert(count == index->bound);
-    return find_bucket(index, key, hash_key(index, key), &probe);
+    return find_bucket(index, key, &probe);
 }
 
 int index_lookup(struct space *space, const struct pattern *pattern, struct bucket *bucket)

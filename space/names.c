@@ -33,6 +33,8 @@ static void space_free(struct space *space)
     struct spaces *all = space->all;
 
     assert(space->entries.count == 0 && space->queries.count == 0);
+    if (all->latest == space)
+        all->latest = NULL;
     indexes_clear(space);
     sorted_clear(&space->entries, NULL, NULL);
     table_clear(&space->keys, NULL, NULL);
@@ -69,24 +71,31 @@ static struct space *space_new(struct spaces *all, struct slice name, uint64_t h
     return NULL;
 }
 
-int space_open(struct spaces *all, struct slice name, struct space **space, struct error *error)
+static struct space *find_or_make(struct spaces *all, struct slice name)
 {
     uint64_t hash = hash_bytes(name, all->seed);
     struct probe probe;
+    struct space *found = table_first(&all->by_name, hash, &probe);
 
+    while (found && !slice_equal(found->name, name))
+        found = table_next(&probe);
+    return found ? found : space_new(all, name, hash);
+}
+
+int space_open(struct spaces *all, struct slice name, struct space **space, struct error *error)
+{
     if (name.size == 0 || name.size > MUSTER_MAX_NAME_BYTES)
         return error_set(error, MUSTER_EINVAL, "the name of a space takes 1 to %d bytes",
                          MUSTER_MAX_NAME_BYTES);
-    struct space *found = table_first(&all->by_name, hash, &probe);
-    while (found && !slice_equal(found->name, name))
-        found = table_next(&probe);
-    if (found && found->refs == 0) {
-        list_remove(&found->unused);
+    if (!all->latest || !slice_equal(all->latest->name, name))
+        all->latest = find_or_make(all, name);
+    if (!all->latest)
+        return error_no_memory(error);
+    if (!list_empty(&all->latest->unused)) {
+        list_remove(&all->latest->unused);
         all->unused_count--;
     }
-    if (!found && !(found = space_new(all, name, hash)))
-        return error_no_memory(error);
-    *space = space_retain(found);
+    *space = space_retain(all->latest);
     return MUSTER_OK;
 }
 

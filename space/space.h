@@ -46,7 +46,8 @@ struct spaces {
     uint64_t next_id, next_serial, next_turn;
     struct table by_name;
     struct sorted by_serial;
-    struct list unused; /* empty spaces, a few of which are kept for their indexes */
+    struct space *latest; /* to be opened, which is usually the next too */
+    struct list unused;   /* empty spaces, a few of which are kept for their indexes */
     size_t unused_count;
 
     struct table leases; /* held entries, by token */

@@ -119,12 +119,16 @@ int template_pack(struct buffer *out, const muster_template *pattern)
 {
     if (!pattern)
         return api_fail(MUSTER_EINVAL, "the template is NULL");
-    pack_array(out, 4);
+    bool plain = !pattern->rest && !pattern->selector;
+
+    pack_array(out, plain ? 2 : 4);
     pack_array(out, pattern->fields.arity);
     pack_raw(out, buffer_slice(&pattern->fields.positional));
     pack_map(out, pattern->fields.name_count);
     pack_raw(out, buffer_slice(&pattern->fields.named));
-    pack_bool(out, pattern->rest);
-    pack_str(out, slice_of(pattern->selector));
+    if (!plain) {
+        pack_bool(out, pattern->rest);
+        pack_str(out, slice_of(pattern->selector));
+    }
     return MUSTER_OK;
 }

@@ -108,7 +108,8 @@ static bool answer_again(struct request *request)
 {
     struct node *node = request->node;
     struct session *session = request->connection->session;
-    struct answer *answer = sorted_get(&session->answers, request->number);
+    struct answer *answer =
+        request->number <= session->highest ? sorted_get(&session->answers, request->number) : NULL;
 
     if (!answer)
         return false;

@@ -74,6 +74,7 @@ struct answer *answer_new(struct sessions *all, struct session *session, uint64_
         return NULL;
     }
     *answer = (struct answer){.number = number};
+    session->highest = MAX(session->highest, number);
     all->answer_count++;
     return answer;
 }
@@ -84,17 +85,21 @@ void answer_add(struct answer *answer, struct item item)
     answer->items[answer->count++] = item;
 }
 
+static void answer_free(void *item, void *sessions)
+{
+    struct answer *answer = item;
+    struct sessions *all = sessions;
+
+    for (size_t i = 0; i < answer->count; i++)
+        entry_release(answer->items[i].entry);
+    memory_free(all->by_id.memory, answer);
+    all->answer_count--;
+}
+
 bool session_forget(struct sessions *all, struct session *session, uint64_t first, uint64_t last)
 {
     size_t before = all->answer_count;
-    struct answer *answer;
 
-    while ((answer = sorted_seek(&session->answers, first)) && answer->number <= last) {
-        sorted_remove(&session->answers, answer->number);
-        for (size_t i = 0; i < answer->count; i++)
-            entry_release(answer->items[i].entry);
-        memory_free(all->by_id.memory, answer);
-        all->answer_count--;
-    }
+    sorted_remove_range(&session->answers, first, last, answer_free, all);
     return all->answer_count < before;
 }

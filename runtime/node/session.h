@@ -31,6 +31,7 @@ struct answer {
 struct session {
     uint64_t id;
     struct sorted answers;         /* by number */
+    uint64_t highest;              /* that it has ever had an answer for */
     struct connection *connection; /* NULL while it is absent */
     struct list absent;
     int64_t absent_since_ms;
