@@ -159,11 +159,11 @@ static size_t run(struct connection *connection, struct slice input)
 
     node->spaces.budget = node->options.slice;
     connection->paused = false;
-    connection->unmet.bytes = 0;
+    connection->unmet.pending = false;
     while (!connection->ended && !connection->paused && !node_failure(node)) {
         if ((connection->paused = is_congested(connection)))
             break;
-        node->unmet.bytes = 0;
+        node->unmet.pending = false;
         int status = frame_next(rest, &frame, &error);
         if (status == MUSTER_EPENDING)
             break;

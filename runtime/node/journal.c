@@ -29,14 +29,14 @@ int journal_reserve(struct node *node, enum purpose purpose, size_t bytes, struc
 {
     if (!node->log)
         return MUSTER_OK;
-    bytes += RECORD_TUPLE_BYTES;
+    size_t record = bytes + RECORD_TUPLE_BYTES;
     int status = log_backlog(node->log) > MAX_BACKLOG
                      ? MUSTER_EPENDING
-                     : log_reserve(node->log, bytes, spare_for(node, purpose, bytes));
+                     : log_reserve(node->log, record, spare_for(node, purpose, record));
     if (status == MUSTER_OK)
         return MUSTER_OK;
     if (status != MUSTER_EFULL) { /* a log that has failed stops the node, which answers nobody */
-        node->unmet = (struct need){purpose, bytes};
+        node->unmet = (struct need){true, purpose, bytes};
         return MUSTER_EPENDING;
     }
     return error_set(error, MUSTER_EFULL, "the node's disk is full, so nothing was changed; %s",
@@ -47,8 +47,8 @@ int journal_reserve(struct node *node, enum purpose purpose, size_t bytes, struc
 bool journal_still_lacks(struct node *node, struct need need)
 {
     struct error error;
-    return need.bytes > 0 && journal_reserve(node, need.purpose, need.bytes - RECORD_TUPLE_BYTES,
-                                             &error) == MUSTER_EPENDING;
+    return need.pending &&
+           journal_reserve(node, need.purpose, need.bytes, &error) == MUSTER_EPENDING;
 }
 
 size_t journal_bytes(const struct entry *entry)

@@ -24,8 +24,9 @@ enum purpose {
     PURPOSE_UPKEEP, /* timers */
 };
 
-/* Disk space that a step has asked for. All zeros is none. */
+/* Disk space that a step has asked for. */
 struct need {
+    bool pending;
     enum purpose purpose;
     size_t bytes;
 };
