@@ -34,3 +34,16 @@ foreach name : [
     timeout: 180,
   )
 endforeach
+
+# Only a static link can wrap the library's own calls.
+test(
+  'allocation',
+  executable(
+    'test_allocation',
+    'test_allocation.c',
+    'fixture.c',
+    link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=strndup',
+    dependencies: test_deps,
+  ),
+  suite: 'api',
+)

@@ -2,6 +2,7 @@
 #include <arpa/inet.h>
 #include <dirent.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "tests/api/fixture.h"
@@ -150,6 +151,34 @@ TEST(a_refused_connection_is_named_as_such)
     close(fd);
 }
 
+static void *greet_in_another_protocol(void *listener)
+{
+    int fd = accept(*(int *)listener, NULL, NULL);
+
+    CHECK(fd >= 0 && write(fd, "220 hello\r\n", 11) == 11);
+    while (read(fd, &(char){0}, 1) == 1) {
+    }
+    close(fd);
+    return NULL;
+}
+
+TEST(a_server_that_is_foreign_or_silent_is_given_up_on)
+{
+    struct sockaddr_un name = {.sun_family = AF_UNIX};
+    const char *url = site_path("unix:", "foreign");
+    int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+    muster_space *opened;
+    pthread_t thread;
+
+    snprintf(name.sun_path, sizeof name.sun_path, "%s", url + strlen("unix:"));
+    CHECK(bind(fd, (struct sockaddr *)&name, sizeof name) == 0 && listen(fd, 8) == 0);
+    CHECK(pthread_create(&thread, NULL, greet_in_another_protocol, &fd) == 0);
+    FAILS(muster_open(&opened, url, NULL), MUSTER_EPROTOCOL, "does not speak Muster's protocol");
+    pthread_join(thread, NULL);
+    FAILS(try_open(url), MUSTER_EUNREACHABLE, "it does not answer");
+    close(fd);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -163,6 +192,7 @@ int main(void)
         REMOTE(a_node_refuses_what_is_taken_or_beyond_loopback),
         EVERYWHERE(closing_gives_back_every_descriptor),
         NOWHERE(a_refused_connection_is_named_as_such),
+        NOWHERE(a_server_that_is_foreign_or_silent_is_given_up_on),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,96 @@
+/* Fails each allocation of a short program in turn. The linker sends the library's through here. */
+#include "tests/api/fixture.h"
+
+static atomic_long allocations_left;
+
+#define WRAP(type, name, parameters, arguments)                                                    \
+    type __real_##name parameters;                                                                 \
+    type __wrap_##name parameters;                                                                 \
+    type __wrap_##name parameters                                                                  \
+    {                                                                                              \
+        return --allocations_left == 0 ? NULL : __real_##name arguments;                           \
+    }
+
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+WRAP(void *, malloc, (size_t size), (size))
+WRAP(void *, calloc, (size_t count, size_t size), (count, size))
+WRAP(void *, realloc, (void *block, size_t size), (block, size))
+WRAP(char *, strdup, (const char *text), (text))
+WRAP(char *, strndup, (const char *text, size_t size), (text, size))
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+struct program {
+    muster_space *space, *transaction;
+    muster_template *pattern;
+    muster_watcher *watcher;
+    muster_future *unseen;
+    muster_tuple *leased, *stats;
+};
+
+static int prepare(struct program *own)
+{
+    int status;
+
+    if (!(own->pattern = muster_templatef("job :int")))
+        return MUSTER_ENOMEM;
+    (void)((status = muster_template_where(own->pattern, "$2 > 0")) ||
+           (status = muster_open(&own->space, "memory:", NULL)) ||
+           (status = muster_begin(own->space, &own->transaction)) ||
+           (status = muster_watch(own->space, own->pattern, &own->watcher)));
+    return status;
+}
+
+static int work(struct program *own)
+{
+    muster_fetch one_try = {.lease_ms = HOUR_MS, .tries = 1};
+    int status;
+
+    (void)((status = muster_writef(own->space, "job 1 kind=c")) ||
+           (status = muster_take_many(own->space, own->pattern, &one_try, &own->leased, NULL)) ||
+           (status = muster_release(own->space, muster_tuple_lease(own->leased), 0, "bad")) ||
+           (status = muster_retry(own->space, own->pattern, NULL)) ||
+           (status = muster_take(own->transaction, NULL, 0, own->pattern)) ||
+           (status = muster_writef(own->transaction, "job 2")) ||
+           (status = muster_commit(own->transaction)) ||
+           (status = muster_take_async(own->space, own->pattern, NULL, &own->unseen)) ||
+           (status = muster_stats(own->space, &own->stats)));
+    return status;
+}
+
+static void run(void)
+{
+    struct program own = {0};
+    int status = prepare(&own);
+
+    if (status || (status = work(&own))) {
+        CHECK(allocations_left <= 0);
+        FAILS(status, status == MUSTER_EUNKNOWN ? status : MUSTER_ENOMEM, "memory");
+    }
+    muster_close(own.transaction);
+    muster_close(own.space);
+    muster_future_free(own.unseen);
+    muster_watcher_close(own.watcher);
+    muster_template_free(own.pattern);
+    muster_tuple_free(own.leased);
+    muster_tuple_free(own.stats);
+}
+
+TEST(a_failed_allocation_is_an_error_and_leaves_nothing_behind)
+{
+    long nth = 0;
+
+    do {
+        allocations_left = ++nth;
+        run();
+    } while (allocations_left <= 0);
+    allocations_left = 0;
+    assert_true(nth > 50);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        NOWHERE(a_failed_allocation_is_an_error_and_leaves_nothing_behind),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
