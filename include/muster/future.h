@@ -34,7 +34,7 @@ MUSTER_API int muster_future_wait(muster_future *future, int64_t timeout_ms);
 
 /*
  * Asks a waiting call to stop. The future still completes: with MUSTER_ECANCELED, or with its
- * result if that came first. So a tuple is either returned or still stored.
+ * result if that came first. So a tuple is either returned or still stored. A commit goes ahead.
  */
 MUSTER_API void muster_future_cancel(muster_future *future);
 
@@ -48,7 +48,7 @@ MUSTER_API muster_counts muster_future_counts(const muster_future *future);
 
 /*
  * Frees the future; its callback is not called afterwards. Writes go ahead. A wait is cancelled,
- * and what a take has got goes back to its place unless a callback or a wait has reported it.
+ * and what a take has got goes back to its place unless a callback, wait or claim reported it.
  */
 MUSTER_API void muster_future_free(muster_future *future);
 

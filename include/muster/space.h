@@ -78,7 +78,7 @@ MUSTER_API int muster_read(muster_space *space, muster_tuple **tuple, int64_t ti
 MUSTER_API int muster_take(muster_space *space, muster_tuple **tuple, int64_t timeout_ms,
                            const muster_template *pattern);
 
-/* As `tries`: the lease is no attempt at all, so its tuple is never parked. */
+/* As `tries`: only a release counts as an attempt, and the tuple is never parked. */
 #define MUSTER_UNCOUNTED (-1)
 /* As `backoff_ms`: the next attempt comes at once. */
 #define MUSTER_NO_BACKOFF INT64_C(-1)
