@@ -1,5 +1,6 @@
 #include "runtime/api/future.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/pack.h"
@@ -165,12 +166,13 @@ static void take_failure(muster_future *future, const struct error *error)
     announce(future);
 }
 
-/* One of `reply` and `error` is NULL. A future that is done was only giving its tuples back. */
+/* A future that is done was only giving its tuples back. */
 static void on_outcome(struct call *call, struct reader *reply, const struct error *error)
 {
     muster_future *future = CONTAINER_OF(call, muster_future, call);
     struct runner *runner = &future->engine->runner;
 
+    assert(reply ? !error : error != NULL);
     runner_lock(runner);
     if (future->done) {
         retire(future);

@@ -46,7 +46,8 @@ TEST(a_failure_sticks_until_the_buffer_is_cut_back)
 
     buffer_truncate(&buffer, 1);
     buffer_append(&buffer, "d", 1);
-    assert_true(slice_equal(buffer_slice(&buffer), slice_of("ad")));
+    assert_int_equal(buffer.size, 2);
+    assert_memory_equal(buffer.data, "ad", 2);
     assert_null(buffer_reserve(&buffer, SIZE_MAX));
     buffer_free(&buffer);
     assert_false(buffer.failed);

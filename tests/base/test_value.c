@@ -125,7 +125,7 @@ static bool scan(const char *data, size_t size)
 {
     char *copy = malloc(size + 1);
 
-    require(copy);
+    require(copy && data);
     bool whole = value_scan(slice_copy(copy + 1, (struct slice){data, size}));
     free(copy);
     return whole;
