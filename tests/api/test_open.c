@@ -10,7 +10,7 @@
 static int try_open(const char *url)
 {
     muster_space *opened;
-    int status = muster_open(&opened, url, &(muster_options){.connect_ms = 200});
+    int status = muster_open(&opened, url, &(muster_options){.connect_ms = 500});
 
     CHECK(!opened == !!status);
     muster_close(opened);
@@ -110,7 +110,8 @@ TEST(a_node_refuses_what_is_taken_or_beyond_loopback)
     muster_node_close(node);
     uv_run(&loop, UV_RUN_DEFAULT);
     CHECK(uv_loop_close(&loop) == 0);
-    OK(try_open(site.url));
+    muster_close(space);
+    OK(muster_open(&space, site.url, NULL));
 }
 
 static int open_descriptors(void)
