@@ -29,6 +29,16 @@ bool placeholder_is(const char *word, struct placeholder *placeholder)
     return size > 0 && word[size] == '\0';
 }
 
+bool placeholder_occurs(const char *word)
+{
+    struct placeholder placeholder;
+
+    for (struct slice rest = slice_of(word); rest.size > 0; rest.data++, rest.size--)
+        if (placeholder_parse(rest, &placeholder) > 0)
+            return true;
+    return false;
+}
+
 muster_value placeholder_get(struct placeholder placeholder, const muster_tuple *tuple)
 {
     muster_value names = muster_tuple_names(tuple), key, value;

@@ -16,6 +16,9 @@ size_t placeholder_parse(struct slice text, struct placeholder *placeholder);
 /* Whether the word is exactly one placeholder. */
 bool placeholder_is(const char *word, struct placeholder *placeholder);
 
+/* Whether there is one anywhere in the word. */
+bool placeholder_occurs(const char *word);
+
 /* MUSTER_ABSENT if the tuple has no such field. */
 muster_value placeholder_get(struct placeholder placeholder, const muster_tuple *tuple);
 

@@ -317,7 +317,13 @@ static int check_usage(const struct arguments *arguments, bool reads_input)
         return fail(EXIT_USAGE, "give --stdin for JSON or --lines for text, not both");
     if (!reads_input && arguments->words.count == 0)
         return fail(EXIT_USAGE, "write needs fields, --stdin or --lines");
-    if (reads_input && arguments->unique && !placeholder_is(arguments->unique, &placeholder))
+    if (!arguments->unique || placeholder_is(arguments->unique, &placeholder))
+        return EXIT_DONE;
+    if (placeholder_occurs(arguments->unique))
+        return fail(EXIT_USAGE,
+                    "a field must be the whole key: '%.200s' would be the same for every tuple",
+                    arguments->unique);
+    if (reads_input)
         return fail(EXIT_USAGE, "with --stdin or --lines, --unique must name a field, as {2} or "
                                 "{.name}; one key for all would skip every line but the first");
     return EXIT_DONE;

@@ -127,6 +127,13 @@ def test_a_unique_key_holds_while_its_tuple_exists(muster):
     assert muster.all() == [["a", 3]]
 
 
+def test_a_placeholder_inside_a_key_is_refused(muster):
+    for key in ("job-{2}", "{1}{2}", "{.id}.c"):
+        assert "whole key" in muster("write job 1 id=1 --unique", key, code=2).err
+    muster("write job 2 --unique", ['{"id":2}'])
+    assert muster.all() == [["job", 2]]
+
+
 def test_lines_take_their_keys_from_a_field(muster):
     muster("write f a --unique a")
     assert "2 skipped" in muster("write f --lines --unique {2}", input="a\nb\nb\nc\n").err
