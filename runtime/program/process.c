@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -92,6 +93,17 @@ struct child {
     int error;
 };
 
+/* A background group that used its terminal would be stopped, with its lease renewed for ever. */
+static void leave_terminal(void)
+{
+    int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK);
+
+    if (terminal < 0)
+        return;
+    ioctl(terminal, TIOCNOTTY);
+    close(terminal);
+}
+
 /* Runs in our memory while we are suspended, so it may do little but make system calls. */
 static int become_command(void *arg)
 {
@@ -103,6 +115,7 @@ static int become_command(void *arg)
     setpgid(0, 0);
     *spec->group = getpid();
     prctl(PR_SET_PDEATHSIG, SIGKILL); /* in case the guardian is killed with us */
+    leave_terminal();
     for (int fd = 0; fd < (int)COUNT_OF(spec->streams); fd++)
         if (spec->streams[fd] >= 0)
             dup2(spec->streams[fd], fd);

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pty
 import signal
 from subprocess import PIPE
 
@@ -216,6 +217,17 @@ def test_a_signal_ends_a_worker_whose_node_is_gone(muster):
     muster.node.crash()
     assert "lease ends" in worker.stop().err
     until_gone(pids)
+
+
+def test_a_command_is_not_stopped_for_using_the_workers_terminal(muster):
+    muster("write job")
+    terminal, its_end = pty.openpty()
+    with open(terminal, "rb", buffering=0) as screen, open(its_end, "wb") as tty:
+        command = script("stty tostop <&1; echo shown; read password < /dev/tty")
+        work = "work job --tries 1 --drain"
+        muster(work, command, under=["setsid", "--ctty"], stdin=tty, stdout=tty)
+        assert screen.readline() == b"shown\r\n"
+    assert "/dev/tty" in muster("dead job").lines[0]["reason"]
 
 
 def test_a_busy_job_that_lasts_ten_leases_runs_once(muster):
