@@ -38,4 +38,5 @@ muster_program = executable(
     dependency('libcrypto'),
   ],
   install: true,
+  install_rpath: get_option('prefix') / get_option('libdir'),
 )
