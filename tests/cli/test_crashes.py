@@ -217,3 +217,15 @@ def test_disk_use_follows_the_live_data(durable):
     durable.restart()
     assert sum(path.stat().st_size for path in (durable.home / "data").iterdir()) < 120 * MIB
     assert durable.all() == [["kept"]]
+
+
+def test_disk_use_stays_small_while_a_million_small_tuples_come_and_go(durable):
+    durable("write kept")
+    for _ in range(20):
+        durable.fill("passing", 50_000)
+        durable("take passing _ --count 50000", stdout=DEVNULL)
+    # Their log alone is about 100 MiB.
+    until(lambda: durable.stats()["disk_bytes"] < 50 * MIB)
+    durable.restart()
+    assert sum(path.stat().st_size for path in (durable.home / "data").iterdir()) < 50 * MIB
+    assert durable.all() == [["kept"]]
