@@ -30,6 +30,11 @@ int journal_reserve(struct node *node, enum purpose purpose, size_t bytes, struc
     if (!node->log)
         return MUSTER_OK;
     size_t record = bytes + RECORD_TUPLE_BYTES;
+    if (record > LOG_MAX_RECORD_BYTES)
+        return error_set(error, MUSTER_ELIMIT,
+                         "one step changes too many tuples for the limit of %u MiB on a record of "
+                         "the log, so nothing was changed; split it up",
+                         LOG_MAX_RECORD_BYTES >> 20);
     int status = log_backlog(node->log) > MAX_BACKLOG
                      ? MUSTER_EPENDING
                      : log_reserve(node->log, record, spare_for(node, purpose, record));

@@ -1,6 +1,7 @@
 /* Each of a node's limits, from both sides. */
 #include <stdio.h>
 
+#include "base/pack.h"
 #include "tests/node/talk.h"
 
 #define BLOB "'s',[[['blob'],0,0],{}]"
@@ -241,6 +242,30 @@ TEST(a_large_step_is_not_prepared_again_while_it_waits_for_disk_space)
     hear(a, "[1,1,1]");
 }
 
+TEST(a_step_that_could_outgrow_a_record_of_the_log_is_refused)
+{
+    struct caller *a = enter(0);
+    struct buffer request = {0};
+    size_t count = 2000000;
+
+    say(a, "[5,1,0,[['%0255d',['job',{}],4]]]", 0);
+    hear(a, "[1,1,1]");
+    say(a, "[7,2,0,'%0255d',[[0],{}],1,false,0,0,1000,5,0]", 0);
+    uint64_t token = hear_token(a);
+
+    pack_array(&request, 4);
+    pack_uint(&request, WIRE_PUT_BACK);
+    pack_uint(&request, 3);
+    pack_uint(&request, 0);
+    pack_array(&request, count);
+    for (size_t i = 0; i < count; i++)
+        pack_uint(&request, token);
+    say_packed(a, &request);
+    buffer_free(&request);
+    hear(a, "[2,3,-6,'*too many tuples*");
+    assert_int_equal(rig.node->spaces.counts[ENTRY_HELD], 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -257,6 +282,7 @@ int main(void)
         IN_MEMORY(a_client_whose_waits_overflow_its_output_is_dropped_alone),
         IN_MEMORY(frames_that_are_never_finished_cannot_take_all_memory),
         IN_MEMORY(idle_clients_do_not_keep_the_buffers_that_they_once_needed),
+        ON_DISK(a_step_that_could_outgrow_a_record_of_the_log_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
