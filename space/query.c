@@ -8,6 +8,7 @@
 enum {
     IDLE_BYTES = 32 << 20,     /* idle queries and all views may take this much, */
     IDLE_BYTES_PER_TUPLE = 40, /* and enough more for two views of everything */
+    IDLE_SHARE = 16,           /* the first is at most one part in this many of the memory */
     BYTES_PER_VIEWED = 20,
     FREE_UPKEEP = 256,
 };
@@ -59,7 +60,8 @@ static struct query *oldest_idle(struct spaces *all)
 
 static void trim_idle(struct spaces *all)
 {
-    size_t room = IDLE_BYTES + spaces_population(all) * IDLE_BYTES_PER_TUPLE;
+    size_t room = MIN(IDLE_BYTES, all->max_memory / IDLE_SHARE) +
+                  spaces_population(all) * IDLE_BYTES_PER_TUPLE;
     struct query *query;
 
     while (all->idle_query_bytes + all->viewed * BYTES_PER_VIEWED > room &&

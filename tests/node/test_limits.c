@@ -266,6 +266,20 @@ TEST(a_step_that_could_outgrow_a_record_of_the_log_is_refused)
     assert_int_equal(rig.node->spaces.counts[ENTRY_HELD], 1);
 }
 
+TEST(selectors_that_were_used_once_do_not_fill_a_small_node)
+{
+    rig.options.max_memory = 4 * MIB;
+    struct caller *a = enter(0);
+
+    for (int n = 1; n <= 20000; n++) {
+        say(a, "[6,%d,0,'s',[[0],{},false,'id = %d']]", n, n);
+        hear(a, "[2,*,-1,*");
+    }
+    say_blob(a, 20001, 1, 1);
+    hear(a, "[1,20001,1]");
+    assert_true(rig.node->memory.used < MIB);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -283,6 +297,7 @@ int main(void)
         IN_MEMORY(frames_that_are_never_finished_cannot_take_all_memory),
         IN_MEMORY(idle_clients_do_not_keep_the_buffers_that_they_once_needed),
         ON_DISK(a_step_that_could_outgrow_a_record_of_the_log_is_refused),
+        IN_MEMORY(selectors_that_were_used_once_do_not_fill_a_small_node),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
