@@ -31,6 +31,7 @@ static void query_free(struct query *query)
 
     forget_view(query);
     list_remove(&query->stirred);
+    timer_set(&space->all->claims, &query->claim, NEVER);
     if (query->member) {
         sieve_remove(space->sieve, query->member);
         table_remove(&space->queries, hash_bytes(query->pattern.msgpack, space->all->seed), query);
@@ -240,24 +241,50 @@ static struct waiter *first_waiter(const struct query *query, enum waiter_kind k
     return CONTAINER_OF(line->next, struct waiter, link);
 }
 
+static struct waiter *due_taker(const struct query *query)
+{
+    return first_waiter(query, WAITER_TAKER, query->view.counts[ENTRY_READY] > 0);
+}
+
+/* Gives the query its first taker's place among the claims, or none if that taker must wait on. */
+static void renew_claim(struct query *query)
+{
+    const struct waiter *taker = due_taker(query);
+
+    timer_set(&query->space->all->claims, &query->claim, taker ? (int64_t)taker->turn : NEVER);
+    query->starved &= taker != NULL;
+}
+
+/* A claim is out of date once its taker has left. That can only make it too early. */
+static struct waiter *oldest_taker(struct spaces *all)
+{
+    while (all->claims.first) {
+        struct query *query = CONTAINER_OF(all->claims.first, struct query, claim);
+        struct waiter *taker = due_taker(query);
+
+        all->visits++;
+        if (taker && (int64_t)taker->turn == query->claim.due_ms)
+            return taker;
+        renew_claim(query);
+    }
+    return NULL;
+}
+
 struct waiter *spaces_next_woken(struct spaces *all)
 {
-    struct waiter *oldest = NULL, *waiter;
+    struct waiter *waiter;
 
     LIST_EACH (link, &all->stirred) {
         struct query *query = CONTAINER_OF(link, struct query, stirred);
         bool ready = query->view.counts[ENTRY_READY] > 0;
         bool drained = query->view.entries.count == query->view.counts[ENTRY_DEAD];
 
+        all->visits++;
         if ((waiter = first_waiter(query, WAITER_READER, ready)) ||
             (waiter = first_waiter(query, WAITER_DRAINER, drained)))
             return waiter;
-        if (!(waiter = first_waiter(query, WAITER_TAKER, ready))) {
-            query->starved = false;
-            list_remove(link);
-        } else if (!oldest || waiter->turn < oldest->turn) {
-            oldest = waiter;
-        }
+        list_remove(link);
+        renew_claim(query);
     }
-    return oldest;
+    return oldest_taker(all);
 }

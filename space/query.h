@@ -35,6 +35,7 @@ struct query {
     struct sieve_member *member;
     size_t refs; /* waiters and searches; with none it is idle */
     struct list idle, stirred;
+    struct timer claim; /* "due" at its first taker's turn, while there is a tuple for it */
     struct list waiters[WAITER_KINDS];
 
     struct shelf view;

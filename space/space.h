@@ -54,6 +54,7 @@ struct spaces {
     struct timers lease_ends, wall_timers;
 
     struct list stirred;      /* queries whose waiters may now be served */
+    struct timers claims;     /* those with a taker to serve, the oldest taker first */
     struct list idle_queries; /* the least recently used comes first */
     size_t idle_query_bytes, viewed;
 

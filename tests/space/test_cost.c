@@ -229,6 +229,31 @@ TEST(a_write_costs_the_same_with_ten_or_ten_thousand_takers_that_it_misses)
                 cost_of_a_write(range, 10) + 40); /* a tree's depth */
 }
 
+TEST(a_batch_that_wakes_many_takers_serves_the_oldest_first_at_a_steady_cost)
+{
+    enum {
+        COUNT = 50000
+    };
+    static struct waiter takers[COUNT];
+    struct search search;
+
+    for (int n = 0; n < COUNT; n++) {
+        open_search(&search, KEYED, n);
+        require(!find(&search) && !search_wait(&search, &takers[n], WAITER_TAKER, &error));
+        search_close(&search);
+    }
+    for (int n = 0; n < COUNT; n++)
+        write_job(n * 7 % COUNT);
+    uint64_t before = spaces.visits;
+    for (int n = 0; n < COUNT; n++) {
+        require(spaces_next_woken(&spaces) == &takers[n]);
+        space_remove(sorted_seek(&takers[n].query->view.entries, 0), MUSTER_EVENT_TAKE);
+        waiter_leave(&takers[n]);
+    }
+    assert_null(spaces_next_woken(&spaces));
+    assert_in_range(spaces.visits - before, COUNT, 4 * COUNT);
+}
+
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -242,6 +267,7 @@ int main(void)
         CASE(selectors_that_are_used_once_do_not_pile_up),
         CASE(a_shape_past_the_cap_works_and_in_time_gets_an_index),
         CASE(a_write_costs_the_same_with_ten_or_ten_thousand_takers_that_it_misses),
+        CASE(a_batch_that_wakes_many_takers_serves_the_oldest_first_at_a_steady_cost),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
