@@ -47,7 +47,8 @@ static int lookup(struct space *space, const struct pattern *pattern, struct buc
     return status == MUSTER_ENOMEM ? error_no_memory(error) : status;
 }
 
-static void bind_field(struct pattern *pattern, const struct equality *equality)
+/* The term that now has the value; or NULL if the field had one, or there is no room. */
+static struct term *bind_field(struct pattern *pattern, const struct equality *equality)
 {
     struct term *term = pattern->terms, *end = term + pattern->count;
 
@@ -57,20 +58,48 @@ static void bind_field(struct pattern *pattern, const struct equality *equality)
         pattern->terms[pattern->count++] = (struct term){equality->field, equality->value, 0};
     else if (term < end && term_is_blank(term))
         term->value = equality->value;
+    else
+        return NULL;
+    return term;
 }
 
-/* The entries that a query's scan must look at. `id = 7` is as good a key as a template's value. */
-static int candidates(const struct query *query, struct bucket *bucket, struct error *error)
+/* The entries that a query's scan must look at: a key's, and those of its twin if it has one. */
+struct candidates {
+    struct bucket own, twin;
+};
+
+/* `id = 7` is as good a key as a template's value. Only one value in a key may have a twin. */
+static int find_candidates(const struct query *query, struct candidates *candidates,
+                           struct error *error)
 {
-    struct term terms[MUSTER_MAX_TEMPLATE_FIELDS];
+    struct term terms[MUSTER_MAX_TEMPLATE_FIELDS], *twinned = NULL;
     struct equality equalities[MOST_EQUALITIES];
     struct pattern narrowed = query->pattern;
     size_t count = selector_equalities(query->selector, equalities, MOST_EQUALITIES);
+    muster_value twin = {0};
 
     narrowed.terms = memcpy(terms, query->terms, narrowed.count * sizeof *terms);
-    for (size_t i = 0; i < count; i++)
-        bind_field(&narrowed, &equalities[i]);
-    return lookup(query->space, &narrowed, bucket, error);
+    for (size_t i = 0; i < count; i++) {
+        if (equalities[i].twin.type == MUSTER_ABSENT) {
+            bind_field(&narrowed, &equalities[i]);
+        } else if (!twinned) {
+            twinned = bind_field(&narrowed, &equalities[i]);
+            twin = equalities[i].twin;
+        }
+    }
+    int status = lookup(query->space, &narrowed, &candidates->own, error);
+    if (status || !twinned || !candidates->own.exact)
+        return status;
+    twinned->value = twin;
+    return lookup(query->space, &narrowed, &candidates->twin, error);
+}
+
+static struct entry *seek_candidate(const struct candidates *candidates, uint64_t rank)
+{
+    struct entry *own = bucket_seek(&candidates->own, rank);
+    struct entry *twin = bucket_seek(&candidates->twin, rank);
+
+    return twin && (!own || entry_rank(twin) < entry_rank(own)) ? twin : own;
 }
 
 /* Extends the view until it has gained `wanted` matches at or after `from`, or has reached `end`.
@@ -78,11 +107,11 @@ static int candidates(const struct query *query, struct bucket *bucket, struct e
 static int scan(struct query *query, uint64_t from, uint64_t end, size_t wanted,
                 struct error *error)
 {
-    struct bucket bucket;
-    int status = query->scanned < end ? candidates(query, &bucket, error) : MUSTER_OK;
+    struct candidates candidates = {0};
+    int status = query->scanned < end ? find_candidates(query, &candidates, error) : MUSTER_OK;
 
     while (!status && query->scanned < end && wanted > 0) {
-        struct entry *entry = bucket_seek(&bucket, query->scanned);
+        struct entry *entry = seek_candidate(&candidates, query->scanned);
         if (!entry || entry_rank(entry) >= end) {
             query->scanned = end;
             break;

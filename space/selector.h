@@ -20,6 +20,7 @@ bool selector_matches(struct selector *selector, struct tuple tuple);
 struct equality {
     struct field field;
     muster_value value;
+    muster_value twin; /* or this float, to which a large integer rounds; usually MUSTER_ABSENT */
 };
 
 /*

@@ -74,6 +74,11 @@ static bool equals_exactly(const muster_value *literal)
     return real < 0x1p63 && (int64_t)real == literal->integer;
 }
 
+static muster_value rounded(const muster_value *integer)
+{
+    return (muster_value){MUSTER_FLOAT, .real = selector_real(integer)};
+}
+
 /* The equality that is all there is to the expression's being `wanted`, if there is one. */
 static bool as_equality(const struct expression *expression, bool wanted,
                         const struct field **field, muster_value *value)
@@ -100,7 +105,7 @@ static bool as_equality(const struct expression *expression, bool wanted,
     } else {
         return false;
     }
-    return equals_exactly(value);
+    return true;
 }
 
 /* Whether every operand must be `wanted` for the expression to be. */
@@ -128,6 +133,15 @@ static void shortlist_add(struct shortlist *list, struct equality equality)
     list->items[at] = equality;
 }
 
+/* A large float is = to too many integers for an index to look them all up. */
+static void add_equality(struct shortlist *list, struct field field, muster_value value)
+{
+    if (equals_exactly(&value))
+        shortlist_add(list, (struct equality){field, .value = value});
+    else if (value.type == MUSTER_INT)
+        shortlist_add(list, (struct equality){field, value, rounded(&value)});
+}
+
 static void find_equalities(struct shortlist *list, const struct expression *expression,
                             bool wanted)
 {
@@ -140,7 +154,7 @@ static void find_equalities(struct shortlist *list, const struct expression *exp
         for (const struct expression *part = expression->operand; part; part = part->next)
             find_equalities(list, part, wanted);
     else if (as_equality(expression, wanted, &field, &value))
-        shortlist_add(list, (struct equality){*field, value});
+        add_equality(list, *field, value);
 }
 
 size_t selector_equalities(const struct selector *selector, struct equality *equalities,
@@ -270,7 +284,7 @@ static struct run ways_of_equal(struct builder *builder, const struct field *fie
         return ways_of_range(builder, (struct bound){field, ORDER_SAME, literal});
     /* A range would do here too, but would not tell 64-bit ids from their neighbours. */
     struct run exact = only(builder, need);
-    need.value = (muster_value){MUSTER_FLOAT, .real = selector_real(literal)};
+    need.value = rounded(literal);
     return either(exact, only(builder, need));
 }
 
@@ -323,11 +337,12 @@ static struct run ways_of_field_test(struct builder *builder, const struct expre
 /* The ways for an expression to be TRUE, or if that is not `wanted`, to be FALSE. */
 static struct run ways_of(struct builder *builder, const struct expression *expression, bool wanted)
 {
-    struct need need = {.kind = NEED_EQUAL};
+    const struct field *field;
+    muster_value value;
     struct run run;
 
-    if (as_equality(expression, wanted, &need.field, &need.value))
-        return only(builder, need);
+    if (as_equality(expression, wanted, &field, &value))
+        return ways_of_equal(builder, field, &value);
     switch (expression->kind) {
     case EXPRESSION_LITERAL:
         return expression->literal.boolean == wanted ? always(builder) : never;

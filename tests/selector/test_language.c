@@ -272,6 +272,8 @@ static void check_equalities(const char *text, size_t room, const char *expected
             append(&words, "%lld ", (long long)at->value.integer);
         else
             append(&words, "%g ", at->value.real);
+        if (at->twin.type != MUSTER_ABSENT)
+            append(&words, "or %.1f ", at->twin.real);
     }
     assert_string_equal(words.data, expected);
     buffer_free(&words);
@@ -291,10 +293,12 @@ TEST(equalities_are_those_that_every_match_needs)
     check_equalities("", 8, "");
 }
 
-TEST(equalities_leave_out_what_promotion_blurs)
+TEST(equalities_allow_for_what_promotion_blurs)
 {
-    check_equalities("a = 9007199254740992 AND b = 9007199254740993", 8, "a=9007199254740992 ");
-    check_equalities("a = 9007199254740992.0 AND b = 9223372036854775807", 8, "");
+    check_equalities("a = 9007199254740992 AND b = 9007199254740993", 8,
+                     "a=9007199254740992 b=9007199254740993 or 9007199254740992.0 ");
+    check_equalities("a = 9007199254740992.0 AND b = 9223372036854775807", 8,
+                     "b=9223372036854775807 or 9223372036854775808.0 ");
     check_equalities("a = 0.0 / 0 AND b = 1 / 0", 8, "");
 }
 
@@ -317,7 +321,7 @@ int main(void)
         cmocka_unit_test(like_counts_code_points_and_crosses_lines),
         cmocka_unit_test(like_agrees_with_a_table),
         cmocka_unit_test(equalities_are_those_that_every_match_needs),
-        cmocka_unit_test(equalities_leave_out_what_promotion_blurs),
+        cmocka_unit_test(equalities_allow_for_what_promotion_blurs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

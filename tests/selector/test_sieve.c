@@ -206,7 +206,8 @@ static bool meets_equalities(const struct selector *selector, struct tuple tuple
 
     for (size_t i = 0; i < count; i++) {
         muster_value value = tuple_get(tuple, equalities[i].field);
-        if (!value_equal(&value, &equalities[i].value))
+        bool is_twin = value.type == MUSTER_FLOAT && value_equal(&value, &equalities[i].twin);
+        if (!is_twin && !value_equal(&value, &equalities[i].value))
             return false;
     }
     return true;

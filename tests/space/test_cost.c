@@ -33,6 +33,13 @@ static int tear_down(void **state)
     return memory.used != 0;
 }
 
+static void write_msgpack(void)
+{
+    struct write write = {slice_of("default"), buffer_slice(&msgpack), .priority = 4};
+    require(transaction_write(&step, &write, &error) == MUSTER_OK);
+    transaction_commit(&step);
+}
+
 /* ["job", n, PAYLOAD], which takes 100 bytes when n is large. */
 static void write_job(int64_t n)
 {
@@ -44,9 +51,7 @@ static void write_job(int64_t n)
     pack_int(&msgpack, n);
     pack_bytes(&msgpack, (struct slice){payload, sizeof payload});
     pack_map(&msgpack, 0);
-    struct write write = {slice_of("default"), buffer_slice(&msgpack), .priority = 4};
-    require(transaction_write(&step, &write, &error) == MUSTER_OK);
-    transaction_commit(&step);
+    write_msgpack();
 }
 
 static void write_jobs(int first, int end)
@@ -115,6 +120,36 @@ TEST(an_equality_in_a_selector_is_a_key_too)
     write_jobs(0, 50000);
     take("[[['job'],0,0],{},false,'$2 = %d']", 1, 1);
     assert_in_range(take("[[['job'],0,0],{},false,'$2 = %d']", 49999, 49999), 1, 2);
+}
+
+TEST(so_is_an_integer_that_no_double_holds_and_it_still_finds_the_float_it_rounds_to)
+{
+    static const char wanted[] = "[[['job'],0,0],{},false,'$2 = 90071992547%d']";
+    static const muster_type types[] = {MUSTER_INT, MUSTER_FLOAT, MUSTER_INT};
+    struct search search;
+
+    for (int64_t n = 0; n < 20000; n++)
+        write_job((INT64_C(1) << 53) + n);
+    buffer_truncate(&msgpack, 0);
+    json_pack_text(&msgpack, "['job',9007199254760992.0,0,{}]");
+    write_msgpack();
+    write_job(INT64_C(9007199254760991));
+    open_search(&search, wanted, 40993); /* which builds the index */
+    assert_non_null(find(&search));
+    search_close(&search);
+
+    uint64_t before = spaces.visits;
+    open_search(&search, wanted, 60991);
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        struct entry *found = find(&search);
+        require(found);
+        assert_int_equal(tuple_get(tuple_open(found->bytes), (struct field){.position = 2}).type,
+                         types[i]);
+        space_remove(found, MUSTER_EVENT_TAKE);
+    }
+    assert_null(find(&search));
+    search_close(&search);
+    assert_in_range(spaces.visits - before, 3, 10);
 }
 
 TEST(building_an_index_and_scanning_both_yield)
@@ -261,6 +296,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CASE(a_keyed_take_visits_nothing_among_a_thousand_or_a_million),
         CASE(an_equality_in_a_selector_is_a_key_too),
+        CASE(so_is_an_integer_that_no_double_holds_and_it_still_finds_the_float_it_rounds_to),
         CASE(building_an_index_and_scanning_both_yield),
         CASE(a_consumer_does_not_rescan_what_it_has_rejected),
         CASE(an_idle_view_is_dropped_when_it_costs_more_than_it_saves),
