@@ -226,6 +226,14 @@ void log_job_remove(struct log_job *job)
     measure(job);
 }
 
+/* If a crash undid this removal and not the next, it would leave a gap among the segments. */
+void log_job_remove_newest(struct log_job *job)
+{
+    log_job_remove(job);
+    if (!job->error)
+        must(job, "sync the folder of", job->disk->sync_folder(job->disk));
+}
+
 void log_job_run(struct log_job *job)
 {
     job->error = 0;

@@ -53,6 +53,7 @@ void log_job_publish_snapshot(struct log_job *job);
 void log_job_discard_snapshot(struct log_job *job);
 
 void log_job_remove(struct log_job *job);
+void log_job_remove_newest(struct log_job *job);
 
 /* Whether giving up some of the spare would help with a negated errno. */
 bool log_disk_full(int error);

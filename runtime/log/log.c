@@ -97,12 +97,15 @@ void log_job_done(struct log *log, struct log_job *job)
 
 bool log_awaits_idle(const struct log *log)
 {
-    return !log_failure(log) && ((log->commit.unmarked && !log->commit.idle) || log->room.stalled);
+    bool to_mark = log->commit.unmarked && !log->commit.idle;
+    bool to_trim = !log->room.quiet && log_room_has_surplus(log);
+
+    return !log_failure(log) && (to_mark || to_trim || log->room.stalled);
 }
 
 void log_idle(struct log *log)
 {
-    log->commit.idle = true;
+    log->commit.idle = log->room.quiet = true;
     log->room.stalled = false;
 }
 

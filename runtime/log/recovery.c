@@ -151,7 +151,8 @@ static void adopt_spare(struct log *log)
     disk->truncate(disk, file, size);
     disk->close(disk, file);
     log->room.spare_bytes = size;
-    log->room.held_bytes = size / 2; /* at which it neither grows nor shrinks */
+    /* At this it neither grows nor shrinks, unless the live data turns out to be far less. */
+    log->room.held_bytes = log->room.peak_live_bytes = size / 2;
 }
 
 static int repair(struct log_recovery *recovery)

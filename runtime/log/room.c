@@ -11,6 +11,9 @@
  * dearer asks; the turn between the two tries is the caller's chance to begin that snapshot. With
  * no clock to age a refusal, it stands for the turn in which it is heard, and the next ask tries
  * the disk again.
+ *
+ * Asks are generous, so a large one leaves segments unused. They go, newest first, but only once
+ * things are quiet: until it asks again, whoever they were made for has not had them.
  */
 #include <assert.h>
 
@@ -125,6 +128,7 @@ static void segment_made(struct log *log, struct log_job *job)
     if (!job->refused && !log_add_segment(log, job->file, job->head.file_bytes))
         log_fail_no_memory(log);
     job->file = -1;
+    log->room.quiet = false;
     room_made(log, job);
 }
 
@@ -212,12 +216,39 @@ static bool plan_demand(struct log *log, struct log_job *job)
                         yielding ? room->spare_bytes : demand.spare);
 }
 
+bool log_room_has_surplus(const struct log *log)
+{
+    uint64_t kept = LARGEST_SEGMENT_UNITS * log->unit_bytes;
+    return log_commit_room(log) >= (int64_t)(kept + newest_bytes(log));
+}
+
+static void surplus_removed(struct log *log, struct log_job *job)
+{
+    log->room.free_bytes = job->free_bytes;
+}
+
+/* The segment is forgotten at once, so that nothing is reserved in it while it goes. */
+static bool plan_surplus(struct log *log, struct log_job *job)
+{
+    struct log_segment newest = *log_segment(log, log_newest(log));
+
+    job->name = log_segment_name(log_newest(log));
+    job->file = newest.file;
+    job->run = log_job_remove_newest;
+    job->done = surplus_removed;
+    log->segment_bytes -= newest.file_bytes;
+    buffer_truncate(&log->segments, log->segments.size - sizeof newest);
+    return true;
+}
+
 static bool plan_ahead(struct log *log, struct log_job *job)
 {
     const struct log_room *room = &log->room;
     uint64_t held = room->held_bytes, unit = log->unit_bytes;
     bool may_grow = !room->tight && !room->lending;
 
+    if (room->quiet && log_room_has_surplus(log))
+        return plan_surplus(log, job);
     if (may_grow && log_commit_room(log) < (int64_t)newest_bytes(log))
         return plan_segment(log, job, 0, room->spare_bytes);
     if (may_grow && held > 0 && room->spare_bytes < held + held / 8 + unit)

@@ -39,6 +39,7 @@ struct log_room {
     bool lending;        /* the snapshot has had a loan, and is not over */
     bool tight;          /* the disk was found full, so nothing is obtained ahead of need */
     bool stalled;        /* no room could be made for records that were never reserved */
+    bool quiet;          /* the log has been idle since it last made a segment */
 };
 
 enum log_snapshot_stage {
@@ -109,6 +110,9 @@ int64_t log_commit_room(const struct log *log);
 
 /* Lets the spare follow the live data down. */
 void log_room_follow(struct log *log, uint64_t live_bytes);
+
+/* Whether the newest segment is more than need be kept ready. */
+bool log_room_has_surplus(const struct log *log);
 
 /* A snapshot is over, and its space or the old files' is free. */
 void log_room_freed(struct log *log, uint64_t free_bytes);

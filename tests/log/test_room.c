@@ -154,6 +154,62 @@ TEST(the_files_and_the_spare_shrink_after_a_drain)
     reopen_and_free(rig);
 }
 
+/* Sets aside far more than is then used. */
+static struct rig *over_reserved(void)
+{
+    struct rig *rig = opened(1000000);
+
+    while (log_reserve(rig->log, 200 * RIG_UNIT, 0) == MUSTER_EPENDING) {
+        log_idle(rig->log); /* which must not undo the work */
+        require(rig_turn(rig));
+    }
+    rig_append(rig, 0, 100);
+    rig_settle(rig);
+    assert_true(fake_disk_used_bytes(rig->disk) > 200 * RIG_UNIT);
+    return rig;
+}
+
+static void idle(struct rig *rig)
+{
+    for (int rounds = 0; log_awaits_idle(rig->log); rounds++) {
+        require(rounds < 100);
+        log_idle(rig->log);
+        rig_settle(rig);
+    }
+}
+
+TEST(segments_that_a_large_ask_left_unused_go_when_the_log_is_idle)
+{
+    struct rig *rig = over_reserved();
+
+    idle(rig);
+    assert_in_range(fake_disk_used_bytes(rig->disk), 1, 64 * RIG_UNIT);
+    assert_int_equal(log_stats(rig->log).disk_bytes, fake_disk_used_bytes(rig->disk));
+    assert_int_equal(rig_put(rig, 1, 100 * RIG_UNIT), MUSTER_OK);
+    reopen_and_free(rig);
+}
+
+TEST(a_crash_while_they_go_leaves_no_gap)
+{
+    bool stopped = true;
+
+    for (uint64_t operation = 1; stopped; operation++) {
+        struct rig *rig = over_reserved();
+
+        rig->disk->stop_in = operation;
+        idle(rig);
+        stopped = rig->disk->stopped;
+        rig_kill(rig);
+        fake_disk_power_cut(rig->disk);
+        rig->disk->stop_in = 0;
+        rig_open(rig);
+        rig_settle(rig);
+        idle(rig);
+        assert_in_range(fake_disk_used_bytes(rig->disk), 1, 64 * RIG_UNIT);
+        rig_free(rig);
+    }
+}
+
 TEST(a_low_estimate_does_not_make_snapshots_spin)
 {
     struct rig *rig = opened(1000000);
@@ -328,6 +384,8 @@ int main(void)
         cmocka_unit_test(records_are_cut_between_segments_at_any_byte),
         cmocka_unit_test(disk_use_follows_the_live_data),
         cmocka_unit_test(the_files_and_the_spare_shrink_after_a_drain),
+        cmocka_unit_test(segments_that_a_large_ask_left_unused_go_when_the_log_is_idle),
+        cmocka_unit_test(a_crash_while_they_go_leaves_no_gap),
         cmocka_unit_test(a_low_estimate_does_not_make_snapshots_spin),
         cmocka_unit_test(a_small_disk_never_refuses_a_little_live_data),
         cmocka_unit_test(a_full_disk_refuses_until_it_is_freed),
