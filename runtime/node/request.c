@@ -113,7 +113,7 @@ static bool answer_again(struct request *request)
 
     if (!answer)
         return false;
-    if (answer->count && answer->items[0].token && !refresh_leases(&node->spaces, answer)) {
+    if (request->op == WIRE_TAKE && !answer->removed && !refresh_leases(&node->spaces, answer)) {
         session_forget(&node->sessions, session, request->number, request->number);
         journal_confirmed(node, session, request->number, request->number);
         return false;

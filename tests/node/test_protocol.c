@@ -171,6 +171,23 @@ TEST(a_resent_take_is_not_handed_a_lease_that_has_lapsed)
     hear(a, "[2,1,-1,*");
 }
 
+/* The take ran twice during a snapshot, whose walk came too late for the second tuple. */
+TEST(nor_an_empty_answer_when_recovery_found_its_tuple_gone)
+{
+    struct buffer records = {0};
+    struct error error;
+
+    require(rig_start(&rig) == MUSTER_OK);
+    json_pack_text(&records, "[[5,42,1,9,false,[[1,77,'s',8,['job',8,{}],4]]],"
+                             "[6,42,1,1],[5,42,1,9,false,[[1,77,'s',8]]],[2,'s',8]]");
+    assert_int_equal(node_replay(rig.node, buffer_slice(&records), &error), MUSTER_OK);
+    buffer_free(&records);
+
+    struct caller *a = enter(42);
+    say(a, LEASE(1, 0, 1000));
+    hear(a, "[2,1,-1,*");
+}
+
 TEST(a_stepped_wall_clock_moves_delays_and_not_leases)
 {
     struct caller *a = enter(0);
@@ -358,6 +375,7 @@ int main(void)
         ON_DISK(a_lease_runs_its_full_term_anew_after_a_restart),
         IN_MEMORY(a_frozen_node_reads_renewals_before_it_ends_leases),
         ON_DISK(a_resent_take_is_not_handed_a_lease_that_has_lapsed),
+        ON_DISK(nor_an_empty_answer_when_recovery_found_its_tuple_gone),
         IN_MEMORY(a_stepped_wall_clock_moves_delays_and_not_leases),
         ON_DISK(holds_for_a_transaction_end_with_their_connection_and_with_the_node),
         IN_MEMORY(waits_end_by_timeout_or_cancellation_and_hold_up_nothing),
