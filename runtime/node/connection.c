@@ -120,13 +120,19 @@ struct connection *connection_open(struct node *node, void *owner)
     return connection;
 }
 
+void connection_unpin(struct connection *connection)
+{
+    if (connection->pinned)
+        query_release(connection->pinned);
+    connection->pinned = NULL;
+}
+
 void connection_close(struct connection *connection)
 {
     struct node *node = connection->node;
 
     waits_drop(connection);
-    if (connection->pinned)
-        query_release(connection->pinned);
+    connection_unpin(connection);
     if (connection->session)
         session_detach(&node->sessions, connection->session, node->spaces.now.steady_ms);
     lease_put_back_all(&connection->ties);

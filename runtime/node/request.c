@@ -148,13 +148,6 @@ static int dispatch(struct request *request)
     return operations[request->op].serve(request);
 }
 
-static void unpin(struct connection *connection)
-{
-    if (connection->pinned)
-        query_release(connection->pinned);
-    connection->pinned = NULL;
-}
-
 bool request_run(struct connection *connection, struct slice frame)
 {
     struct error error;
@@ -174,7 +167,7 @@ bool request_run(struct connection *connection, struct slice frame)
 
     int status = dispatch(&request);
     if (status != MUSTER_EPENDING) {
-        unpin(connection);
+        connection_unpin(connection);
         request.node->requests += !is(&request, CONTROL);
         if (status == MUSTER_EPROTOCOL || (status && is(&request, CONTROL)))
             connection_end(connection, &error);

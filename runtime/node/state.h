@@ -92,6 +92,7 @@ void connection_end(struct connection *connection, const struct error *cause);
 void connection_wrote(struct connection *connection);
 
 void connection_changed(struct connection *connection);
+void connection_unpin(struct connection *connection);
 
 /* Ends the delays and lifetimes that are over. MUSTER_EPENDING until none is left. */
 int node_catch_up(struct node *node, struct error *error);
