@@ -33,6 +33,7 @@ includes = [include_directories('.'), public_includes]
 library_sources = []
 subdir('base')
 subdir('space')
+subdir('groups')
 subdir('runtime/log')
 subdir('runtime/node')
 subdir('runtime/io')

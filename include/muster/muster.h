@@ -4,6 +4,7 @@
 
 #include "muster/common.h"
 #include "muster/future.h"
+#include "muster/group.h"
 #include "muster/lease.h"
 #include "muster/node.h"
 #include "muster/space.h"
