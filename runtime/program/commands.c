@@ -3,9 +3,10 @@
 #include <stdio.h>
 
 static const struct command *const commands[] = {
-    &command_serve, &command_stats,   &command_write, &command_read,  &command_take,
-    &command_count, &command_watch,   &command_work,  &command_wait,  &command_done,
-    &command_renew, &command_release, &command_dead,  &command_retry,
+    &command_serve, &command_stats,   &command_write, &command_read,   &command_take,
+    &command_count, &command_watch,   &command_work,  &command_wait,   &command_done,
+    &command_renew, &command_release, &command_dead,  &command_retry,  &command_join,
+    &command_shout, &command_members, &command_lead,  &command_keygen,
 };
 
 static const char conventions[] =
@@ -14,7 +15,7 @@ static const char conventions[] =
     ":bytes :array :map for any of that type, and a final ... for any further fields.\n"
     "A duration D is like 250ms, 10s, 5m, 1h, 7d or 0.\n"
     "\n"
-    "Exit: 0 done, 1 no match in time, 2 bad usage or input, 3 node unreachable,\n"
+    "Exit: 0 done, 1 no match in time, 2 bad usage or input, 3 node or group unreachable,\n"
     "      4 lease lost, 5 some tuples are dead, 6 refused or failed.\n"
     "\n"
     "Example:\n"
@@ -37,7 +38,9 @@ option_set command_options(const struct command *command)
 {
     option_set options = command->options | WITH(HELP);
 
-    if (!command->serves)
+    if (command->for_groups)
+        options |= WITH(KEY_FILE);
+    else if (!command->serves)
         options |= WITH(URL) | WITH(SPACE) | WITH(RECONNECT);
     return command->takes_template ? options | WITH(WHERE) : options;
 }
@@ -45,7 +48,7 @@ option_set command_options(const struct command *command)
 static void print_overview(void)
 {
     puts("Usage: muster COMMAND [WORD...] [OPTION...]\n       muster --version\n");
-    puts("Processes coordinate through a durable tuple space.\n\nCommands:");
+    puts("Processes coordinate through a durable tuple space, and in groups.\n\nCommands:");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         printf("  %-9s%s\n", commands[i]->name, commands[i]->summary);
     printf("\n%s", conventions);

@@ -10,6 +10,8 @@ struct command {
     const char *usage, *summary, *details, *example;
     option_set options;  /* beside those that every client takes */
     bool serves;         /* it is a node, not a client */
+    bool for_groups;     /* it needs no node, and takes a key */
+    bool blocks;         /* in the library, so it has no session, and a signal simply ends it */
     bool never_gives_up; /* on a lost connection, unless told to */
     bool takes_template; /* its words are one, and end up in `arguments->pattern` */
     bool takes_command;  /* what follows "--" is a command, not further words */
@@ -19,6 +21,8 @@ struct command {
 extern const struct command command_serve, command_stats, command_write, command_read, command_take,
     command_count, command_watch, command_done, command_renew, command_release, command_work,
     command_wait, command_dead, command_retry;
+extern const struct command command_join, command_shout, command_members, command_lead,
+    command_keygen;
 
 const struct command *command_find(const char *name);
 

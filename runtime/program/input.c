@@ -83,7 +83,7 @@ int input_next(struct input *input, struct slice *line, struct problem *problem)
             return check_line(input, *line, problem);
         }
         if (input->bytes.size - input->start > input->max_line_bytes) {
-            code = problem_set(problem, "too long for a tuple, whose limit is %d MiB",
+            code = problem_set(problem, "too long for a tuple or a message, whose limit is %d MiB",
                                MUSTER_MAX_TUPLE_BYTES >> 20);
         } else if (input->closed || !is_readable()) {
             input->ended = input->closed;

@@ -43,9 +43,9 @@ static int check_usage(const struct command *command, const struct arguments *ar
     const char *key_file = getenv("MUSTER_KEY_FILE");
     option_set foreign = arguments->given & ~command_options(command);
 
-    if (GIVEN(arguments, KEY_FILE) || (key_file && *key_file))
-        return fail(EXIT_USAGE, "this version has no keys, so it cannot use %s",
-                    GIVEN(arguments, KEY_FILE) ? "--key-file" : "MUSTER_KEY_FILE");
+    if (!command->for_groups && (GIVEN(arguments, KEY_FILE) || (key_file && *key_file)))
+        return fail(EXIT_USAGE, "nodes have no keys, only groups do, so %s cannot use %s",
+                    command->name, GIVEN(arguments, KEY_FILE) ? "--key-file" : "MUSTER_KEY_FILE");
     if (foreign)
         return fail(EXIT_USAGE, "%s does not take --%s; see `muster %s --help`", command->name,
                     options_first_name(foreign), command->name);
@@ -65,7 +65,7 @@ static int run_in_session(const struct command *command, const struct arguments 
     int code = session_open(&session);
     if (code)
         return code;
-    if (!command->serves)
+    if (!command->serves && !command->for_groups)
         code = session_connect(&session, arguments, command->never_gives_up);
     if (!code)
         code = command->run(&session, arguments);
@@ -78,11 +78,14 @@ static int run(const struct command *command, struct arguments arguments)
     arguments.words.items++;
     arguments.words.count -= 1 + (command->takes_command ? arguments.command.count : 0);
 
-    int code = check_usage(command, &arguments);
+    int code = options_settle(&arguments, command_options(command));
+    if (!code)
+        code = check_usage(command, &arguments);
     if (!code && command->takes_template)
         code = words_to_template(arguments.words, arguments.where, &arguments.pattern);
     if (!code)
-        code = run_in_session(command, &arguments);
+        code =
+            command->blocks ? command->run(NULL, &arguments) : run_in_session(command, &arguments);
     muster_template_free(arguments.pattern);
     return code;
 }
@@ -120,6 +123,8 @@ int main(int argc, char **argv)
     if (!code)
         code = dispatch(&arguments);
     options_free(&arguments);
+    if (code >= EXIT_PASSED_ON)
+        return code - EXIT_PASSED_ON;
     if (code > EXIT_SIGNAL) {
         /* A shell leaves its loop on Ctrl-C only if the command died of it. */
         signal(code - EXIT_SIGNAL, SIG_DFL);

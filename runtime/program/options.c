@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "muster/group.h"
 #include "runtime/program/report.h"
 
 _Static_assert(OPTION_END <= 64, "an option_set has a bit for each option");
@@ -72,15 +73,44 @@ static const struct row {
     [OPTION_REASON] = {"reason", "TEXT", "what `muster dead` shows if this was the last try",
                        .kind = TEXT, AT(reason)},
     [OPTION_PURGE] = {"purge", .help = "remove them too"},
+    [OPTION_NAME] = {"name", "NAME", "what the members call this one (host and process id)",
+                     .kind = TEXT, AT(name)},
+    [OPTION_ORDER] = {"order", "ORDER", "of the lines it sends: fifo, causal or total (total)",
+                      .kind = TEXT, AT(order)},
+    [OPTION_WAIT] = {"wait", "N", "start once a view has had this many members (1)", .kind = NUMBER,
+                     AT(wait), 1, MUSTER_MAX_MEMBERS},
+    [OPTION_BIND] = {"bind", "HOST:PORT", "its own UDP address; beyond loopback it needs a key",
+                     .kind = TEXT, AT(bind)},
+    [OPTION_CREATE] = {"create", .help = "found the group"},
+    [OPTION_SEED] = {"seed", "HOST:PORT", "reach the group through this member; may be repeated",
+                     .kind = LIST, AT(seeds)},
+    [OPTION_ROSTER] = {"roster", "HOST:PORT,...", "every member; a majority founds the group",
+                       .kind = TEXT, AT(roster)},
+    [OPTION_MULTICAST] = {"multicast", "ADDR:PORT", "find members and send by IP multicast",
+                          .kind = TEXT, AT(multicast)},
+    [OPTION_INTERFACE] = {"interface", "NAME", "the interface to multicast on (that of --bind)",
+                          .kind = TEXT, AT(interface)},
+    [OPTION_HOPS] = {"ttl", "N", "how many hops multicast may travel (1)", .kind = NUMBER, AT(hops),
+                     1, UINT8_MAX},
+    [OPTION_CLOSED] = {"closed", .help = "if it founds the group, outsiders cannot shout"},
+    [OPTION_SEEK] = {"timeout", "D",
+                     "seek the group this long (5s, or no limit for a roster's member)",
+                     .kind = DURATION, AT(seek_ms), 1},
     [OPTION_URL] = {"url", "URL[,URL...]", "the node: unix:PATH or tcp://HOST:PORT ($MUSTER_URL)",
                     .kind = TEXT, AT(url)},
     [OPTION_SPACE] = {"space", "NAME", "the tuple space (default)", .kind = TEXT, AT(space)},
     [OPTION_RECONNECT] = {"reconnect", "D", "how long a lost connection is retried",
                           .kind = DURATION, AT(reconnect_ms)},
-    [OPTION_KEY_FILE] = {"key-file", "FILE", "refused: this version has no keys", .kind = TEXT,
-                         AT(key_file)},
+    [OPTION_KEY_FILE] = {"key-file", "FILE", "the group's key, from keygen ($MUSTER_KEY_FILE)",
+                         .kind = TEXT, AT(key_file)},
     [OPTION_HELP] = {"help", .help = "show this"},
     [OPTION_VERSION] = {"version", .help = "show the version"},
+};
+
+/* Two options may have one name, if no command takes both. getopt_long knows only the first. */
+static const enum option_id namesakes[OPTION_END] = {
+    [OPTION_TTL] = OPTION_HOPS,
+    [OPTION_TIMEOUT] = OPTION_SEEK,
 };
 
 static const char letters[OPTION_END] = {[OPTION_JOBS] = 'j', [OPTION_HELP] = 'h'};
@@ -180,6 +210,25 @@ static int store(struct arguments *arguments, enum option_id id, const char *tex
     return EXIT_DONE;
 }
 
+static int store_or_defer(struct arguments *arguments, enum option_id id, const char *text)
+{
+    if (!namesakes[id])
+        return store(arguments, id, text);
+    arguments->unsettled[id] = text;
+    return EXIT_DONE;
+}
+
+int options_settle(struct arguments *arguments, option_set accepted)
+{
+    int code = EXIT_DONE;
+
+    for (enum option_id id = 0; !code && id < OPTION_END; id++)
+        if (arguments->unsettled[id])
+            code = store(arguments, accepted >> namesakes[id] & 1 ? namesakes[id] : id,
+                         arguments->unsettled[id]);
+    return code;
+}
+
 static int parse_option(struct arguments *arguments, int argc, char **argv,
                         const struct option *long_options)
 {
@@ -192,13 +241,25 @@ static int parse_option(struct arguments *arguments, int argc, char **argv,
         return fail(EXIT_USAGE, "--%s takes no value", rows[optopt - LONG_OPTION].name);
     for (int id = 0; id < OPTION_END; id++)
         if (found == LONG_OPTION + id || found == letters[id])
-            return store(arguments, (enum option_id)id, optarg);
+            return store_or_defer(arguments, (enum option_id)id, optarg);
     return fail(EXIT_USAGE, "unknown option %.200s; as a field it is str:%.200s", word, word);
 }
 
 static bool is_option(const char *word)
 {
     return word[0] == '-' && word[1] != '\0' && !isdigit((unsigned char)word[1]);
+}
+
+static void list_long_options(struct option *next)
+{
+    option_set hidden = 0;
+
+    for (int id = 0; id < OPTION_END; id++) {
+        if (!(hidden >> id & 1))
+            *next++ = (struct option){rows[id].name, rows[id].kind != FLAG, NULL, LONG_OPTION + id};
+        if (namesakes[id])
+            hidden |= (option_set)1 << namesakes[id];
+    }
 }
 
 int options_parse(struct arguments *arguments, int argc, char **argv)
@@ -209,6 +270,7 @@ int options_parse(struct arguments *arguments, int argc, char **argv)
     *arguments = (struct arguments){
         .words.items = calloc((size_t)argc + 1, sizeof(char *)),
         .listen.items = calloc((size_t)argc + 1, sizeof(char *)),
+        .seeds.items = calloc((size_t)argc + 1, sizeof(char *)),
         .timeout_ms = MUSTER_FOREVER,
         .lease_ms = 10000,
         .backoff_ms = MUSTER_DEFAULT_BACKOFF_MS,
@@ -216,11 +278,9 @@ int options_parse(struct arguments *arguments, int argc, char **argv)
         .jobs = 1,
         .tries = MUSTER_DEFAULT_TRIES,
     };
-    if (!arguments->words.items || !arguments->listen.items)
+    if (!arguments->words.items || !arguments->listen.items || !arguments->seeds.items)
         return fail_no_memory();
-    for (int id = 0; id < OPTION_END; id++)
-        long_options[id] =
-            (struct option){rows[id].name, rows[id].kind != FLAG, NULL, LONG_OPTION + id};
+    list_long_options(long_options);
 
     /* getopt_long sees only the options, or it would take -5 for one. */
     while (!code && optind < argc && strcmp(argv[optind], "--") != 0) {
@@ -239,6 +299,7 @@ void options_free(struct arguments *arguments)
 {
     free(arguments->words.items);
     free(arguments->listen.items);
+    free(arguments->seeds.items);
 }
 
 const char *options_first_name(option_set set)

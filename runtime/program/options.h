@@ -34,6 +34,18 @@ enum option_id {
     OPTION_DRAIN,
     OPTION_REASON,
     OPTION_PURGE,
+    OPTION_NAME,
+    OPTION_ORDER,
+    OPTION_WAIT,
+    OPTION_BIND,
+    OPTION_CREATE,
+    OPTION_SEED,
+    OPTION_ROSTER,
+    OPTION_MULTICAST,
+    OPTION_INTERFACE,
+    OPTION_HOPS,
+    OPTION_CLOSED,
+    OPTION_SEEK,
     OPTION_URL,
     OPTION_SPACE,
     OPTION_RECONNECT,
@@ -62,6 +74,12 @@ struct arguments {
     struct words listen;
     int64_t reconnect_ms, timeout_ms, ttl_ms, delay_ms, lease_ms, backoff_ms, limit_ms;
     int64_t priority, count, jobs, tries, max_memory, max_connections;
+
+    const char *name, *order, *bind, *roster, *multicast, *interface;
+    struct words seeds;
+    int64_t wait, hops, seek_ms;
+
+    const char *unsettled[OPTION_END]; /* values whose meaning depends on the command */
 };
 
 #define GIVEN(arguments, name) (((arguments)->given & WITH(name)) != 0)
@@ -69,6 +87,9 @@ struct arguments {
 /* Reports any failure. The caller frees the arguments either way. */
 int options_parse(struct arguments *arguments, int argc, char **argv);
 void options_free(struct arguments *arguments);
+
+/* Once the command is known: parses the options whose names have two meanings. */
+int options_settle(struct arguments *arguments, option_set accepted);
 
 /* The long name of the set's first option. */
 const char *options_first_name(option_set set);

@@ -15,7 +15,8 @@ enum exit_code {
     EXIT_LEASE_LOST = 4,
     EXIT_SOME_DEAD = 5,
     EXIT_REFUSED = 6,
-    EXIT_SIGNAL = 128, /* plus the signal that the program ends by, once it has tidied up */
+    EXIT_SIGNAL = 128,    /* plus the signal that the program ends by, once it has tidied up */
+    EXIT_PASSED_ON = 256, /* plus another program's exit status, whatever that means */
 };
 
 int exit_code_of(int status);

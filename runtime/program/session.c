@@ -333,8 +333,9 @@ void session_await_input(struct session *session, int fd)
     while (!fds[0].revents) {
         session_turn(session);
         session_flush_notes(session);
-        if (session->signal)
-            return;
+        if (session->signal || session->woken)
+            break;
         poll(fds, COUNT_OF(fds), uv_backend_timeout(&session->loop));
     }
+    session->woken = false;
 }

@@ -83,7 +83,7 @@ int session_write(struct session *session, int fd, struct slice bytes, size_t *w
 /* Writes and empties the text, which callbacks may refill meanwhile. Reports a failure. */
 int session_print(struct session *session, struct text *text);
 
-/* Returns once the descriptor can be read, or after a signal. */
+/* Returns once the descriptor can be read, when woken, or after a signal. */
 void session_await_input(struct session *session, int fd);
 
 #endif

@@ -1,0 +1,69 @@
+#include "runtime/program/group_options.h"
+
+#include <stdlib.h>
+
+const char *group_options_key_file(const struct arguments *arguments)
+{
+    const char *inherited = getenv("MUSTER_KEY_FILE");
+
+    if (arguments->key_file)
+        return arguments->key_file;
+    return inherited && *inherited ? inherited : NULL;
+}
+
+int group_options_check_name(const struct arguments *arguments, const char *command)
+{
+    if (arguments->words.count == 0)
+        return fail(EXIT_USAGE, "%s needs a group's name", command);
+    if (arguments->words.count > 1)
+        return fail(EXIT_USAGE, "%s takes one group, but '%.200s' follows it", command,
+                    arguments->words.items[1]);
+    return EXIT_DONE;
+}
+
+int group_options_order(const struct arguments *arguments, muster_order *order)
+{
+    static const char *const names[] = {
+        [MUSTER_FIFO] = "fifo",
+        [MUSTER_CAUSAL] = "causal",
+        [MUSTER_TOTAL] = "total",
+    };
+    const char *name = arguments->order ? arguments->order : names[MUSTER_TOTAL];
+
+    for (*order = MUSTER_FIFO; *order < COUNT_OF(names); ++*order)
+        if (strcmp(name, names[*order]) == 0)
+            return EXIT_DONE;
+    return fail(EXIT_USAGE, "--order takes fifo, causal or total, not '%.200s'", name);
+}
+
+static int check_combination(const struct arguments *arguments)
+{
+    option_set for_multicast = arguments->given & (WITH(INTERFACE) | WITH(HOPS));
+
+    if (GIVEN(arguments, CREATE) + GIVEN(arguments, SEED) + GIVEN(arguments, ROSTER) > 1)
+        return fail(EXIT_USAGE, "give only one of --create, --seed and --roster");
+    if (for_multicast && !GIVEN(arguments, MULTICAST))
+        return fail(EXIT_USAGE, "--%s needs --multicast", options_first_name(for_multicast));
+    return EXIT_DONE;
+}
+
+int group_options_read(const struct arguments *arguments, muster_group_options *options,
+                       struct text *seeds)
+{
+    for (size_t i = 0; i < arguments->seeds.count; i++)
+        text_format(seeds, "%s%s", i > 0 ? "," : "", arguments->seeds.items[i]);
+    *options = (muster_group_options){
+        .name = arguments->name,
+        .bind = arguments->bind,
+        .create = GIVEN(arguments, CREATE),
+        .seeds = seeds->data,
+        .roster = arguments->roster,
+        .multicast = arguments->multicast,
+        .interface = arguments->interface,
+        .ttl = (int)arguments->hops,
+        .key_file = group_options_key_file(arguments),
+        .closed = GIVEN(arguments, CLOSED),
+        .join_ms = arguments->seek_ms,
+    };
+    return seeds->failed ? fail_no_memory() : check_combination(arguments);
+}
