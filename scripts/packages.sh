@@ -51,3 +51,20 @@ need_packages() {
     done
     apt_get install --no-install-recommends "${names[@]}"
 }
+
+# For a package that would start a service: unpacks it as FOLDER/PACKAGE, which runs none of its
+# scripts, and installs only the libraries that it depends on.
+need_unpacked() {
+    local package=$1 folder=$2/$1 libraries
+    if [[ ! -d $folder ]]; then
+        echo "Unpacking $package in $folder" >&2
+        rm -rf "$folder.new"
+        mkdir -p "$folder.new"
+        (cd "$folder.new" && apt-get --quiet download "$package" >&2)
+        dpkg-deb --raw-extract "$folder.new"/*.deb "$folder.new/files"
+        mv "$folder.new/files" "$folder"
+        rm -r "$folder.new"
+    fi
+    mapfile -t libraries < <(grep ^Depends: "$folder/DEBIAN/control" | grep -oP ' \Klib[^ ,]+')
+    need_packages "${libraries[@]}"
+}

@@ -60,3 +60,30 @@ def test_a_user_without_sudo_is_told_what_to_do(need):
     assert (status, calls) == (1, [])
     assert "Missing packages: gone" in message
     assert "as root" in message
+
+
+def test_a_service_is_unpacked_once_and_only_its_libraries_are_installed(tmp_path):
+    if not shutil.which("dpkg-deb"):
+        pytest.skip("there is no dpkg-deb")
+    source, deb = tmp_path / "source", tmp_path / "daemon.deb"
+    (source / "DEBIAN").mkdir(parents=True, mode=0o755)
+    (source / "program").touch()
+    (source / "DEBIAN/control").write_text(
+        "Package: daemon\nVersion: 1\nArchitecture: all\nMaintainer: none\nDescription: a library\n"
+        "Depends: libc6 (>= 2.34), adduser, libqb100, zlib-tools\n"
+    )
+    run(["dpkg-deb", "--build", source, deb], check=True)
+    script = """
+        source "$0"
+        apt-get() { echo "apt-get $*"; cp "$deb" .; }
+        need_packages() { echo "need $*"; }
+        deb=$1
+        need_unpacked daemon "$2"
+        need_unpacked daemon "$2"
+    """
+    folder = tmp_path / "peers"
+    done = run(["bash", "-euc", script, PACKAGES, deb, folder], capture_output=True, text=True)
+    assert done.stdout == "need libc6 libqb100\n" * 2
+    assert done.stderr.splitlines()[1:] == ["apt-get --quiet download daemon"]
+    assert list(folder.iterdir()) == [folder / "daemon"]
+    assert (folder / "daemon/program").exists()
