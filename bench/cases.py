@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import group_systems
 import systems
 from trial import Sample, Trial
 
@@ -15,6 +16,7 @@ class Case:
     packages: tuple[str, ...]  # Debian's, for the peer
     unit: str
     is_latency: bool = False  # then the figure is microseconds per item, not items per second
+    unpacked: tuple[str, ...] = ()  # packages that would start a service if they were installed
 
     def figure(self, sample: Sample) -> float:
         rate = sample.items / sample.seconds
@@ -47,9 +49,24 @@ def keyed(*, population: int) -> Case:
     )
 
 
+def total(work: group_systems.Work) -> Case:
+    return Case(
+        muster=lambda trial: group_systems.muster(trial, work),
+        peer=lambda trial: group_systems.corosync(trial, work),
+        peer_name="Corosync",
+        packages=("iproute2", "nftables", "libcpg-dev"),
+        unpacked=("corosync",),
+        unit="us/message" if work.is_latency else "deliveries/s",
+        is_latency=work.is_latency,
+    )
+
+
 CASES = {
     "jobs": cycle("jobs", "Redis Streams", clients=50, in_flight=1, durable=True),
     "jobs-pipelined": cycle("jobs", "Redis Streams", clients=1, in_flight=64, durable=True),
     "memory": cycle("items", "Redis lists", clients=50, in_flight=64, durable=False),
     "keyed": keyed(population=100_000),
+    "total": total(group_systems.Work(in_flight=10_000)),
+    "total-loss": total(group_systems.Work(in_flight=10_000, loss_percent=5)),
+    "total-latency": total(group_systems.Work(in_flight=1)),
 }

@@ -76,6 +76,12 @@ class Namespace:
 FILTER = """
 table inet faults {
     counter lost {}
+    counter multicast {}
+    chain sending {
+        type filter hook output priority 0
+        meta l4proto udp ip daddr 224.0.0.0/4 counter name multicast
+        meta l4proto udp ip6 daddr ff00::/8 counter name multicast
+    }
     chain partition { type filter hook input priority 0; }
     chain loss { type filter hook input priority 1; }
 }
@@ -107,9 +113,15 @@ class Host(Namespace):
         lines += [f"add rule inet faults {chain} iifname eth0 {rule}" for rule in rules]
         self.run("nft", "--file", "-", script="\n".join(lines) + "\n")
 
+    def read_counter(self, name: str, unit: str) -> int:
+        listing = json.loads(self.run("nft", "--json", "list", "counter", "inet", "faults", name))
+        return int(listing["nftables"][-1]["counter"][unit])
+
     def datagrams_lost(self) -> int:
-        listing = json.loads(self.run("nft", "--json", "list", "counter", "inet", "faults", "lost"))
-        return int(listing["nftables"][-1]["counter"]["packets"])
+        return self.read_counter("lost", "packets")
+
+    def bytes_multicast(self) -> int:
+        return self.read_counter("multicast", "bytes")
 
     def fragments_made(self) -> int:
         """How many IP fragments this host has sent, over IPv4 and IPv6."""

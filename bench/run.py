@@ -27,6 +27,7 @@ def parse_options() -> argparse.Namespace:
     add("--data", type=Path, metavar="DIR", help="a folder on a disk (default: the build's)")
     add("--build", type=Path, required=True, help=argparse.SUPPRESS)
     add("--packages", action="store_true", help="only name the Debian packages that peers need")
+    add("--unpacked", action="store_true", help="only name those that are unpacked, not installed")
     options = parser.parse_intermixed_args()
     if unknown := [name for name in options.cases if name not in CASES]:
         parser.error(f"there is no case {unknown[0]}; choose from {', '.join(CASES)}")
@@ -97,8 +98,11 @@ def summary(case: Case, result: dict[str, Any]) -> str:
 
 def main() -> None:
     options = parse_options()
-    if options.packages:
-        print(*sorted({package for name in options.cases for package in CASES[name].packages}))
+    if options.packages or options.unpacked:
+        lists = [
+            CASES[n].packages if options.packages else CASES[n].unpacked for n in options.cases
+        ]
+        print(*sorted({package for packages in lists for package in packages}))
         return
     leave_the_network()
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:

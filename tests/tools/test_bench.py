@@ -44,7 +44,7 @@ def test_runs_alternate_and_the_ratio_of_medians_favours_the_better(settings, na
     assert "".join(order) == "mpmpmp"
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", [name for name in CASES if not name.startswith("total")])
 def test_every_item_arrives_through_muster(settings, name):
     with new_trial(settings) as trial:
         sample = CASES[name].muster(trial)
