@@ -26,6 +26,7 @@ class Record:
     order: str
     sent: list[str] = field(default_factory=list)
     events: list[dict] = field(default_factory=list)
+    unknown: int = 0  # how many of its lines, by its own word, have an unknown outcome
 
 
 @dataclass
@@ -181,12 +182,12 @@ class History:
             require(not missed, "progress", f"{stay} differs by {sorted(missed)[:5]}")
 
     def check_nothing_is_lost(self, survivors):
-        """Only an exclusion lets a survivor's line go undelivered."""
-        delivered = {message for stay in self.stays for message in stay.messages}
+        """A survivor's lines reach the others, but for as many as it could not vouch for."""
+        delivered = {m for stay in self.stays if stay.next_view for m in stay.messages}
+        delivered.update(self.by_view[max(self.by_view)][0].messages)
         for record in map(self.records.get, survivors):
-            if all(event["event"] != "excluded" for event in record.events):
-                lost = [n for n in range(len(record.sent)) if (record.name, n) not in delivered]
-                require(not lost, "validity", f"{record.name}'s lines {lost[:5]} were lost")
+            lost = [n for n in range(len(record.sent)) if (record.name, n) not in delivered]
+            require(len(lost) <= record.unknown, "validity", f"{record.name} lost lines {lost}")
 
 
 def check(records, survivors):

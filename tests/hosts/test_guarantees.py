@@ -31,7 +31,8 @@ def record(name, story):
             events.append({"event": "view", "id": view, "members": list(word[2:])})
         else:
             events.append({"event": "message", "view": view, "from": word[0], "body": line(word)})
-    return Record(name, ORDERS[name], [line(f"{name}{n}") for n in range(SENT[name])], events)
+    sent = [line(f"{name}{number}") for number in range(SENT[name])]
+    return Record(name, ORDERS[name], sent, events, unknown=story.count("-"))
 
 
 def test_a_right_history_passes():
@@ -64,6 +65,7 @@ def test_a_right_history_passes():
         ("progress", "c", " 4=abc a2 c3 b1", ""),
         ("progress", "abc", "4=abc", "4=abdc"),
         ("validity", "abd", " b0", ""),
+        ("validity", "abd", " c0", ""),
     ],
 )
 def test_a_wrong_history_fails(guarantee, who, right, wrong):
