@@ -1,5 +1,7 @@
 examples = []
 foreach name, source : {
+  'bank': 'bank.c',
+  'chat': 'chat.c',
   'mandelbrot-master': 'mandelbrot/master.c',
   'mandelbrot-worker': 'mandelbrot/worker.c',
   'philosophers': 'philosophers.c',
