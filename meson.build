@@ -24,8 +24,9 @@ add_project_arguments(
 uv = dependency('libuv', version: '>=1.44')
 msgpack = dependency('msgpack-c', 'msgpack')
 xxhash = dependency('libxxhash')
+crypto = dependency('libcrypto', version: '>=3.0')
 cc.has_header('bsd/sys/tree.h', required: true)
-library_deps = [uv, msgpack, xxhash, dependency('threads'), cc.find_library('m')]
+library_deps = [uv, msgpack, xxhash, crypto, dependency('threads'), cc.find_library('m')]
 
 public_includes = include_directories('include')
 includes = [include_directories('.'), public_includes]
