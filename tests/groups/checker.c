@@ -381,10 +381,38 @@ const char *checker_owed(const struct history *history, struct process *const *l
     return NULL;
 }
 
+/* The oldest member breaks a tie. */
+static bool has_quorum(const struct seen_view *view,
+                       bool (*counts)(const struct seen_view *view, size_t rank))
+{
+    size_t votes = 0;
+
+    for (size_t rank = 0; rank < view->count; rank++)
+        if (counts(view, rank))
+            votes += rank == 0 ? 3 : 2;
+    return votes > view->count;
+}
+
+static bool lives(const struct seen_view *view, size_t rank)
+{
+    return !view->processes[rank]->gone;
+}
+
+/*
+ * One that is in no view lacks the state, or was put out by a view that died unseen. One that is
+ * behind needs the cut, which only a quorum of its own view is sure to hold.
+ */
+static bool can_vote(const struct seen_view *view, size_t rank)
+{
+    const struct process *process = view->processes[rank];
+
+    return !process->gone && process->view && process->member == view->members[rank] &&
+           (process->view == view || has_quorum(process->view, lives));
+}
+
 bool checker_quorum_is_lost(const struct history *history)
 {
     const struct seen_view *view = NULL;
-    size_t votes = 0;
     bool deaths = false;
 
     for (size_t i = 0; i < history->views.count; i++)
@@ -392,14 +420,7 @@ bool checker_quorum_is_lost(const struct history *history)
             view = history->views.at[i];
     if (!view)
         return true; /* the founder died unseen */
-
-    /* One who has been excluded from the last view known shows that a later one died unseen. */
-    for (size_t rank = 0; rank < view->count; rank++) {
-        const struct process *process = view->processes[rank];
-        bool excluded = process->last_view == view && !process->view;
-        deaths |= process->gone;
-        if (!process->gone && !excluded)
-            votes += rank == 0 ? 3 : 2; /* the oldest breaks a tie */
-    }
-    return deaths && votes <= view->count;
+    for (size_t rank = 0; rank < view->count; rank++)
+        deaths |= !lives(view, rank);
+    return deaths && !has_quorum(view, can_vote);
 }

@@ -17,6 +17,20 @@ int host_at(const struct place *place)
     return (host < HOSTS || host == EVERY_HOST) && place_equal(place, &expected) ? host : -1;
 }
 
+bool network_carries(struct slice datagram, enum frame_kind kind)
+{
+    struct reader items = reader_open(datagram.data);
+
+    for (int header = 0; header < 4; header++)
+        read_uint(&items);
+    while (items.left > 0) {
+        struct reader frame = read_array(&items);
+        if (read_uint(&frame) == kind)
+            return true;
+    }
+    return false;
+}
+
 static bool chance(struct network *network, unsigned percent)
 {
     return percent && random_below(&network->random, 100) < percent;

@@ -3,7 +3,7 @@
 #define TESTS_GROUPS_NETWORK_H
 
 #include "base/timers.h"
-#include "groups/place.h"
+#include "groups/frame.h"
 
 #define HOSTS 72      /* the largest group, and some outsiders */
 #define EVERY_HOST 99 /* the multicast place */
@@ -38,6 +38,9 @@ struct network {
 
 struct place place_of(int host);
 int host_at(const struct place *place); /* -1 if there is none */
+
+/* For filters. */
+bool network_carries(struct slice datagram, enum frame_kind kind);
 
 void network_send(struct network *network, int from, int to, struct slice bytes, int64_t now_ms);
 

@@ -59,10 +59,10 @@ void sim_close(void);
 uint64_t sim_below(uint64_t bound);
 
 /* Starts a program that seeks the group at the host `contact`, unless that is -1. */
-void sim_start(int host, enum group_role role, int contact);
+void sim_start(int number, enum group_role role, int contact);
 void sim_found(int host);
 void sim_introduce(int host, int contact);
-void sim_leave(int host);
+void sim_leave(int number);
 
 /* A killed program's host refuses datagrams, and a crashed one's is silent. */
 void sim_kill(int host);

@@ -14,7 +14,7 @@ static bool all_see(size_t size)
 TEST(a_killed_member_is_out_in_a_second)
 {
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
-        stage_open(seed, 3 + (int)(seed % 4), (struct setup){0});
+        stage_open(seed, 3 + (int)(seed % 4), (struct setup){.multicast = seed > SEEDS / 2});
         sim_kill((int)(seed % 3));
         sim_await(all_see((size_t)sim.host_count - 1), 1000);
         stage_close();
@@ -53,6 +53,38 @@ TEST(a_tenth_lost_evicts_nobody)
         stage_expect_calm();
         stage_close();
     }
+}
+
+TEST(the_largest_group_keeps_the_same_promises)
+{
+    sim_open(1, (struct setup){0});
+    for (int host = 0; host < MUSTER_MAX_MEMBERS; host++)
+        sim_start(host, GROUP_MEMBER, A);
+    sim_found(A);
+    sim_settle(5000);
+    sim.network.weather.loss_percent = 10;
+    sim_pause(C, 1000);
+    for (int host = D; host < MUSTER_MAX_MEMBERS; host++, sim_run(40))
+        sim_send(host, MUSTER_TOTAL, 10);
+    sim.network.weather.loss_percent = 0;
+    sim_kill(A);
+    sim_await(all_see(MUSTER_MAX_MEMBERS - 1), 1000);
+    sim_crash(B);
+    sim_await(all_see(MUSTER_MAX_MEMBERS - 2), 3000);
+    for (int host = C; host < MUSTER_MAX_MEMBERS; host++)
+        assert_int_equal(at(host)->exclusions, 0);
+    stage_close();
+}
+
+TEST(a_leader_that_is_cut_off_knows_since_when)
+{
+    stage_open(1, 3, (struct setup){0});
+    int64_t cut_ms = sim.now_ms;
+    stage_isolate(A);
+    sim_await(view_size(B) == 2, 3000);
+    assert_in_range(group_quorum_heard_ms(sim.hosts[A].group), cut_ms - 200, cut_ms + 1);
+    assert_in_range(group_quorum_heard_ms(sim.hosts[B].group), sim.now_ms - 200, sim.now_ms);
+    stage_close();
 }
 
 TEST(false_hints_evict_nobody)
@@ -273,13 +305,11 @@ TEST(a_full_group_admits_nobody_until_there_is_room)
     sim_start(MUSTER_MAX_MEMBERS, GROUP_MEMBER, -1);
     sim.hosts[MUSTER_MAX_MEMBERS].may_fail = true;
     sim_run(1000);
-    assert_int_equal(at(MUSTER_MAX_MEMBERS)->views, 0);
+    assert_int_equal(at(MUSTER_MAX_MEMBERS)->status, MUSTER_EDENIED);
     sim_leave(B);
-    sim_start(MUSTER_MAX_MEMBERS + 1, GROUP_MEMBER, -1);
-    sim_await(at(B)->ended && view_size(A) == MUSTER_MAX_MEMBERS &&
-                  at(A)->view->processes[1] == at(C),
-              2000);
-    sim_close();
+    sim_settle(1000);
+    sim_start(MUSTER_MAX_MEMBERS, GROUP_MEMBER, -1);
+    stage_close();
 }
 
 int main(void)
@@ -289,6 +319,8 @@ int main(void)
         CASE(a_silent_member_is_out_in_three_seconds),
         CASE(a_pause_of_a_second_evicts_nobody),
         CASE(a_tenth_lost_evicts_nobody),
+        CASE(the_largest_group_keeps_the_same_promises),
+        CASE(a_leader_that_is_cut_off_knows_since_when),
         CASE(false_hints_evict_nobody),
         CASE(an_isolated_member_blocks_and_then_rejoins),
         CASE(of_two_halves_the_oldest_goes_on),

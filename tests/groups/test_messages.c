@@ -31,8 +31,8 @@ TEST(a_message_over_the_limit_is_refused)
     stage_open(1, 2, (struct setup){0});
     struct slice huge =
         history_draft(&sim.history, at(A), SENT_MULTICAST, MUSTER_MAX_MESSAGE_BYTES + 1);
-    assert_int_equal(group_send(sim.hosts[A].group, MUSTER_FIFO, huge, &error), MUSTER_ELIMIT);
-    assert_int_equal(group_send_to(sim.hosts[A].group, at(B)->member, huge, &error), MUSTER_ELIMIT);
+    assert_int_equal(group_send(sim.hosts[A].group, MUSTER_FIFO, huge, &error), MUSTER_EINVAL);
+    assert_int_equal(group_send_to(sim.hosts[A].group, at(B)->member, huge, &error), MUSTER_EINVAL);
     stage_close();
 }
 
@@ -98,13 +98,14 @@ TEST(a_joiner_outlives_its_donor)
 
 TEST(joiners_never_go_on_without_the_state)
 {
-    stage_open(1, 1, (struct setup){.state_bytes = 8 << 20});
+    stage_open(1, 1, (struct setup){.state_bytes = 8 << 20, .join_ms = 5000});
     sim_start(B, GROUP_MEMBER, A);
     sim_start(C, GROUP_MEMBER, A);
     sim_await(view_size(A) == 3, 1000);
     sim_kill(A);
-    sim_run(30000);
+    sim_await(at(B)->ended && at(C)->ended, 15000);
     assert_int_equal(at(B)->views + at(C)->views, 0);
+    assert_int_equal(at(B)->status, MUSTER_EUNREACHABLE);
     sim_close();
 }
 

@@ -147,10 +147,11 @@ static bool fail_allocation(int host, size_t nth, struct setup setup)
     sim.hosts[host].memory.fail_in = 0;
 
     sim_heal();
+    sim_await(!sim.hosts[A].group, 20000);
     for (int each = A; each <= D; each++)
         for (int contact = A; contact <= D && sim.hosts[each].group; contact++)
             sim_introduce(each, contact);
-    if (setup.roster && !sim.hosts[A].group)
+    if (setup.roster)
         sim_start(A, GROUP_MEMBER, -1);
     const char *owed = sim_try_settle(20000);
     demand(!owed || checker_quorum_is_lost(&sim.history), "progress: %s", owed);

@@ -22,7 +22,15 @@ static struct {
     int size;    /* hosts for members */
     int order;   /* of every message, or -1 */
     int replies; /* that programs may still make */
+    int floods;  /* that may still come */
 } run;
+
+/* Chance alone seldom strikes within the few milliseconds of a view change. */
+static struct snare {
+    enum frame_kind kind; /* these frames... */
+    crew from, to;        /* ...are lost between these hosts, */
+    bool isolates;        /* and the first to send one is then cut off */
+} snare;
 
 static struct {
     uint64_t settled, views, exclusions, messages;
@@ -144,6 +152,19 @@ static void read_slowly(int host)
     sim_stall(host, below(2) ? any_duration_ms() : below(6000));
 }
 
+/* Enough to fill a member that is not reading, and so to stop the senders. */
+static void flood(int host)
+{
+    int reader = any_host();
+
+    if (run.floods == 0 || !is_active(reader))
+        return;
+    run.floods--;
+    sim_stall(reader, below(8000));
+    for (int count = 0; count < 20 && is_active(host); count++, sim_run(5))
+        sim_send(host, (muster_order)below(3), 250000);
+}
+
 static void hint_falsely(int host)
 {
     int accused = any_host();
@@ -178,10 +199,41 @@ static void partition(int host)
     }
 }
 
+static int spring_snare(int from, int to, struct slice datagram)
+{
+    if (!crew_has(snare.from, (size_t)from) || !crew_has(snare.to, (size_t)to) ||
+        !network_carries(datagram, snare.kind))
+        return 0;
+    if (snare.isolates) {
+        trace("host %d is snared", from);
+        for (int other = 0; other < run.size; other++)
+            sim.network.cut[from][other] = sim.network.cut[other][from] = true;
+        snare.from = 0;
+    }
+    return DROP;
+}
+
+static void set_snare(int host)
+{
+    static const enum frame_kind kinds[] = {
+        FRAME_DATA,   FRAME_DATA,   FRAME_STATUS,   FRAME_ASK,  FRAME_PREPARE, FRAME_PROMISE,
+        FRAME_ACCEPT, FRAME_ACCEPT, FRAME_ACCEPTED, FRAME_ROLL, FRAME_ROLL,    FRAME_ROLL};
+
+    snare.kind = kinds[below(COUNT_OF(kinds))];
+    snare.from = below(2) ? UINT64_MAX : crew_of((size_t)host);
+    snare.to = below(3) ? sim_below(UINT64_MAX) : UINT64_MAX;
+    snare.isolates = below(2);
+    trace("frames of kind %d are lost from hosts %#" PRIx64 " to %#" PRIx64, snare.kind,
+          snare.from & crew_first((size_t)run.size), snare.to & crew_first((size_t)run.size));
+    sim.network.filter = spring_snare;
+}
+
 static void mend_links(__attribute__((unused)) int host)
 {
     trace("all links are mended");
     memset(sim.network.cut, 0, sizeof sim.network.cut);
+    if (below(2))
+        sim.network.filter = NULL;
 }
 
 static void change_weather(__attribute__((unused)) int host)
@@ -208,7 +260,8 @@ static const struct {
     {send_burst, 4, false},  {send_direct, 3, false},    {visit, 2, false},
     {die, 3, false},         {leave, 2, false},          {fall_asleep, 2, false},
     {read_slowly, 2, false}, {hint_falsely, 2, false},   {cut_link, 4, false},
-    {partition, 3, false},   {change_weather, 2, false},
+    {partition, 3, false},   {change_weather, 2, false}, {set_snare, 5, false},
+    {flood, 2, true},
 };
 
 /* A run */
@@ -227,6 +280,7 @@ static void begin(uint64_t seed)
                    });
     run.order = below(3) ? -1 : below(3);
     run.replies = below(2) * 40;
+    run.floods = run.size <= 4 && below(50) == 0 ? 2 : 0;
     sim.on_message = reply;
     sim_start(0, GROUP_MEMBER, -1);
     if (!sim.setup.roster)
