@@ -36,6 +36,7 @@ struct muster_group {
     bool ended;         /* the last event has been taken from the core, or made */
     struct error cause; /* of the end; once it is set, no other event is for the program */
 
+    size_t awaiting;     /* callers who want an event: they run a turn before they sleep */
     struct list readers; /* asleep until `readable` */
     struct list senders; /* until `turned` */
     struct list closers; /* until `stopped` */
@@ -255,7 +256,7 @@ static void on_turn(struct member *member)
         run_callbacks(group);
     if (group->closed)
         discard_events(group);
-    else if (!list_empty(&group->readers) && fetch(group))
+    else if (group->awaiting > 0 && fetch(group))
         wake(&group->readers, &group->readable);
     wake(&group->senders, &group->turned);
 }
@@ -283,7 +284,9 @@ static int await_event(muster_group *group, int64_t timeout_ms, muster_group_eve
                 return api_fail(MUSTER_ETIMEOUT, "no event came before the timeout");
         }
         group->readable = false;
+        group->awaiting++;
         runner_await(group->runner, &group->readers, &group->readable, left_ms);
+        group->awaiting--;
     }
     return MUSTER_OK;
 }
