@@ -47,6 +47,7 @@ enum {
     SEAL_BYTES = sizeof(struct header) + 1 + CIPHER_MAC_BYTES,
     MOST_HELD_BYTES = 32 << 10,
     REPLY_PAUSE_NS = 10 * 1000 * 1000,
+    REFUSAL_BURST = 16,
 };
 
 static_assert(GROUP_DATAGRAM_BYTES + SEAL_BYTES <= UDP_DATAGRAM_BYTES, "it must not fragment");
@@ -293,7 +294,9 @@ static void refuse(struct envelope *envelope, const struct place *to, int64_t no
 
     if (now_ns < envelope->refusal_due_ns)
         return;
-    envelope->refusal_due_ns = now_ns + REPLY_PAUSE_NS;
+    /* A burst is allowed, or the first of several who ask in step would get every answer. */
+    envelope->refusal_due_ns =
+        MAX(envelope->refusal_due_ns, now_ns - REFUSAL_BURST * REPLY_PAUSE_NS) + REPLY_PAUSE_NS;
     write_header(envelope, envelope->keyed ? KIND_REFUSAL_WITH_KEY : KIND_REFUSAL_WITHOUT_KEY,
                  datagram);
     envelope->options.reply(envelope->options.arg, to,
