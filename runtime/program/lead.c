@@ -138,9 +138,12 @@ static bool may_have_rival(const struct candidate *candidate, const muster_view 
 {
     if (view->members[0].id == candidate->leader_id || view->leader_left)
         return false;
-    /* A newcomer is a founder, or else leaves the waiting to the leader. But a majority of a roster
-     * may found the group while the old leader lives. */
-    return candidate->view_id != 0 || candidate->member.arguments->roster;
+    /* A majority of a roster may found the group while an old leader lives. No other founder can.
+     */
+    if (view->id == 1)
+        return candidate->member.arguments->roster != NULL;
+    /* A newcomer cannot tell whether the leader is new, and leaves the waiting to it. */
+    return candidate->view_id != 0 || view->self == 0;
 }
 
 static void enter_view(struct candidate *candidate, const muster_view *view)
