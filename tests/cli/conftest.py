@@ -2,7 +2,7 @@ import signal
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "members")
 
 from harness import PATIENCE_S, Muster  # noqa: E402
 

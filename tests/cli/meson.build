@@ -12,7 +12,10 @@ cli_env = {
   'PYTHONDONTWRITEBYTECODE': '1',
 }
 
-foreach name : ['usage', 'text', 'write', 'space', 'leases', 'work', 'wait', 'serve', 'crashes']
+cli_names = ['usage', 'text', 'write', 'space', 'leases', 'work', 'wait', 'serve', 'crashes']
+cli_names += ['join', 'membership', 'lead']
+
+foreach name : cli_names
   test(
     'cli-' + name,
     cli_pytest,

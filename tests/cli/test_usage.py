@@ -6,6 +6,7 @@ import signal
 import pytest
 
 COMMANDS = "serve stats write read take count watch done renew release work wait dead retry"
+COMMANDS += " join shout members lead keygen"
 
 
 def test_version(bare):
