@@ -66,7 +66,7 @@ CASES = {
     "jobs-pipelined": cycle("jobs", "Redis Streams", clients=1, in_flight=64, durable=True),
     "memory": cycle("items", "Redis lists", clients=50, in_flight=64, durable=False),
     "keyed": keyed(population=100_000),
-    "total": total(group_systems.Work(in_flight=10_000)),
-    "total-loss": total(group_systems.Work(in_flight=10_000, loss_percent=5)),
+    "total": total(group_systems.Work(in_flight=4_000)),
+    "total-loss": total(group_systems.Work(in_flight=4_000, loss_percent=5)),
     "total-latency": total(group_systems.Work(in_flight=1)),
 }
