@@ -333,10 +333,13 @@ static int try_sending(muster_group *group, const struct outgoing *outgoing)
         return api_fail(MUSTER_ECANCELED, "this member has left the group");
     if (!core)
         return MUSTER_EPENDING;
-    member_stir(&group->member);
-    if (outgoing->member)
-        return group_send_to(core, outgoing->member, outgoing->message, api_error());
-    return group_send(core, outgoing->order, outgoing->message, api_error());
+    int status = outgoing->member
+                     ? group_send_to(core, outgoing->member, outgoing->message, api_error())
+                     : group_send(core, outgoing->order, outgoing->message, api_error());
+
+    if (!status) /* a turn after a refusal would wake the sender, to be refused again */
+        member_stir(&group->member);
+    return status;
 }
 
 /* Waiting would never end if it is the sender itself that must read. */

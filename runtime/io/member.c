@@ -39,8 +39,11 @@ static void emit(void *arg, const struct place *to, size_t count, struct slice c
     if (plan->multicasts)
         udp_aim(udp, plan->interface, plan->ttl);
     size_t size = envelope_wrap(&member->envelope, contents, udp_reserve(udp, count), steady_ns());
-    if (size)
-        udp_queue(udp, size, to, count);
+
+    /* The core has its places from other members, and without a key they could be anything. */
+    for (size_t i = 0; i < count && size; i++)
+        if (plan_allows(plan, &to[i]))
+            udp_queue(udp, &to[i], size);
 }
 
 static void reply(void *arg, const struct place *to, struct slice datagram)
@@ -48,7 +51,7 @@ static void reply(void *arg, const struct place *to, struct slice datagram)
     struct udp *udp = ((struct member *)arg)->tenant.udp;
 
     slice_copy(udp_reserve(udp, 1), datagram);
-    udp_queue(udp, datagram.size, to, 1);
+    udp_queue(udp, to, datagram.size);
 }
 
 static void deliver(void *arg, const struct place *from, struct slice contents)
@@ -61,7 +64,7 @@ static void on_datagram(void *owner, const struct place *from, struct slice data
 {
     struct member *member = owner;
 
-    if (place_equal(from, &member->plan.self) || !plan_allows(&member->plan, from))
+    if (!member->core || place_equal(from, &member->plan.self) || !plan_allows(&member->plan, from))
         return;
     envelope_open(&member->envelope, from, datagram, steady_ns());
     member->stirred = true;
@@ -71,7 +74,8 @@ static void on_unreachable(void *owner, const struct place *place)
 {
     struct member *member = owner;
 
-    group_unreachable(member->core, place, steady_ms());
+    if (member->core)
+        group_unreachable(member->core, place, steady_ms());
     member_stir(member);
 }
 
@@ -228,6 +232,13 @@ static int seek(struct member *member, int64_t now_ms, struct error *error)
 
 /* Turns */
 
+/* After a turn. A core that has ended is not seeking either, though its owner may not yet know. */
+static bool is_with_the_group(const struct member *member)
+{
+    bool ended = member->due_ms == NEVER && group_quorum_heard_ms(member->core) == INT64_MIN;
+    return !ended && !is_seeking(member);
+}
+
 static int turn(struct member *member, int64_t now_ms, struct error *error)
 {
     int status;
@@ -245,7 +256,7 @@ static int turn(struct member *member, int64_t now_ms, struct error *error)
 
     /* It is listed before it is heard, so nobody founds a group beside one that counts on it. */
     if (member->plan.local &&
-        (status = registry_mark(&member->registry, !is_seeking(member), error)))
+        (status = registry_mark(&member->registry, is_with_the_group(member), error)))
         return status;
     udp_flush(member->tenant.udp);
     return MUSTER_OK;

@@ -282,6 +282,8 @@ int plan_settle(struct plan *plan, struct error *error)
 
 bool plan_allows(const struct plan *plan, const struct place *place)
 {
+    if (ip_is_multicast(place))
+        return plan->multicasts && place_equal(place, &plan->multicast);
     return ip_family(place) == ip_family(&plan->self) &&
            (ip_is_loopback(place) || !ip_is_loopback(&plan->self));
 }

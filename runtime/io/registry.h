@@ -2,9 +2,9 @@
  * How members on one machine find each other, and which of them founds the group.
  *
  * The registry is one empty file in the user's private folder. A member is listed by a lock on one
- * byte of it, whose offset spells the group and the member's port.
- * The kernel drops the lock when the member dies, so no entry is ever stale and no timeout is
- * needed. A flock on the whole file makes looking and founding one step.
+ * byte of it, whose offset spells the group and the member's port. The kernel drops the lock when
+ * the member dies, so no entry is ever stale and no timeout is needed. A flock on the whole file
+ * makes looking and founding one step.
  */
 #ifndef IO_REGISTRY_H
 #define IO_REGISTRY_H

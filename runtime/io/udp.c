@@ -39,7 +39,7 @@ struct udp {
     unsigned aimed_interface;
     int aimed_ttl;
 
-    size_t run_count, queued_bytes;
+    size_t run_count, queued_bytes, reserved_at;
     struct run runs[RUNS];
     char queue[QUEUE_BYTES];
     char packets[READ_PACKETS][PACKET_BYTES];
@@ -110,7 +110,8 @@ char *udp_reserve(struct udp *udp, size_t count)
     assert(count <= RUNS);
     if (udp->queued_bytes + UDP_DATAGRAM_BYTES > QUEUE_BYTES || udp->run_count + count > RUNS)
         udp_flush(udp);
-    return udp->queue + udp->queued_bytes;
+    udp->reserved_at = udp->queued_bytes;
+    return udp->queue + udp->reserved_at;
 }
 
 static bool can_extend(const struct run *run, size_t size)
@@ -135,14 +136,13 @@ static struct run *run_for(struct udp *udp, const struct place *to, size_t size)
     return run;
 }
 
-void udp_queue(struct udp *udp, size_t size, const struct place *to, size_t count)
+void udp_queue(struct udp *udp, const struct place *to, size_t size)
 {
-    assert(size > 0 && size <= UDP_DATAGRAM_BYTES && udp->run_count + count <= RUNS);
-    for (size_t i = 0; i < count; i++) {
-        struct run *run = run_for(udp, &to[i], size);
-        run->datagrams[run->count++] = (struct iovec){udp->queue + udp->queued_bytes, size};
-    }
-    udp->queued_bytes += size;
+    assert(size > 0 && size <= UDP_DATAGRAM_BYTES && udp->run_count < RUNS);
+    struct run *run = run_for(udp, to, size);
+
+    run->datagrams[run->count++] = (struct iovec){udp->queue + udp->reserved_at, size};
+    udp->queued_bytes = udp->reserved_at + size;
 }
 
 static int set_option(int fd, int level, int name, int value)

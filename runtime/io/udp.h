@@ -42,9 +42,9 @@ const struct place *udp_place(const struct udp *udp);
 /* Chooses the way out for the multicast that is queued from now on. */
 void udp_aim(struct udp *udp, unsigned interface, int ttl);
 
-/* Room for a datagram that is for `count` places. Fill it, and then call udp_queue. */
+/* Room for a datagram that is for `count` places. Fill it, and then queue it for each. */
 char *udp_reserve(struct udp *udp, size_t count);
-void udp_queue(struct udp *udp, size_t size, const struct place *to, size_t count);
+void udp_queue(struct udp *udp, const struct place *to, size_t size);
 void udp_flush(struct udp *udp);
 
 #endif
