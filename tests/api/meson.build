@@ -3,6 +3,7 @@ api_test_deps = [cmocka, muster_dep, dependency('threads')]
 api_fixture = static_library(
   'api-fixture',
   'fixture.c',
+  'party.c',
   'proxy.c',
   include_directories: includes,
   dependencies: api_test_deps,
@@ -10,6 +11,7 @@ api_fixture = static_library(
 
 foreach name : [
   'future',
+  'group',
   'lease',
   'limits',
   'load',
@@ -47,3 +49,22 @@ test(
   ),
   suite: 'api',
 )
+
+foreach name, extra : {
+  'envelope': {},
+  'group_discovery': {'sources': ['fixture.c', 'party.c'], 'wrap': 'uv_getaddrinfo'},
+  'group_wire': {'sources': ['fixture.c', 'party.c', 'tap.c'], 'wrap': 'sendmmsg'},
+}
+  test(
+    name,
+    executable(
+      'test_' + name,
+      'test_' + name + '.c',
+      extra.get('sources', []),
+      link_args: 'wrap' in extra ? ['-Wl,--wrap=' + extra['wrap']] : [],
+      dependencies: test_deps,
+    ),
+    suite: 'api',
+    timeout: 180,
+  )
+endforeach

@@ -87,10 +87,44 @@ TEST(a_failed_allocation_is_an_error_and_leaves_nothing_behind)
     assert_true(nth > 50);
 }
 
+/* A member alone, with a key, that sends a message and delivers it. */
+static void run_member(const char *key)
+{
+    muster_group_event event = {0};
+    muster_group *member;
+    int status = muster_join(&member, "g", &(muster_group_options){.key_file = key});
+
+    if (!status)
+        status = muster_group_send(member, MUSTER_TOTAL, "hello", 5);
+    while (!status && event.kind != MUSTER_GROUP_MESSAGE) {
+        OK(muster_group_next(member, PATIENCE_MS, &event));
+        status = event.status;
+    }
+    CHECK(!status || allocations_left <= 0);
+    if (status && status != MUSTER_ECANCELED) /* it had ended before the send */
+        FAILS(status, MUSTER_ENOMEM, "memory");
+    muster_group_close(member);
+}
+
+TEST(so_it_is_for_a_member_of_a_group)
+{
+    const char *key = site_path("", "key");
+    long nth = 0;
+
+    OK(muster_keygen(key));
+    do {
+        allocations_left = ++nth;
+        run_member(key);
+    } while (allocations_left <= 0);
+    allocations_left = 0;
+    assert_true(nth > 10);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         NOWHERE(a_failed_allocation_is_an_error_and_leaves_nothing_behind),
+        NOWHERE(so_it_is_for_a_member_of_a_group),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
