@@ -4,6 +4,8 @@ library_sources += files(
   'format.c',
   'future.c',
   'group.c',
+  'group_events.c',
+  'group_send.c',
   'handle.c',
   'lease.c',
   'node.c',

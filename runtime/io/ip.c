@@ -127,7 +127,10 @@ int ip_find_on_interface(unsigned interface, int family, struct place *local, st
     freeifaddrs(all);
     if (found)
         return MUSTER_OK;
-    return error_set(error, MUSTER_EINVAL, "the interface has no IPv%d address to bind",
+    char name[IF_NAMESIZE] = "";
+    if_indextoname(interface, name);
+    return error_set(error, MUSTER_EINVAL,
+                     "the interface %s has no IPv%d address that can be bound; name another", name,
                      family == AF_INET ? 4 : 6);
 }
 

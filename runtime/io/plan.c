@@ -155,6 +155,16 @@ static const struct place *best_place(const struct plan *plan, const struct host
     return place ? place : name->places;
 }
 
+/* The route to an IPv6 multicast address often starts at a link-local one. */
+static int choose_multicast_host(struct plan *plan, struct error *error)
+{
+    int status = ip_find_route(&plan->multicast, &plan->self, error);
+
+    if (status || !ip_is_link_local(&plan->self))
+        return status;
+    return ip_find_on_interface(ip_interface_of(&plan->self), AF_INET6, &plan->self, error);
+}
+
 /* The others must be told one address, so a wildcard stands for the one that leads to them. */
 static int choose_host(struct plan *plan, struct error *error)
 {
@@ -167,7 +177,7 @@ static int choose_host(struct plan *plan, struct error *error)
     if (peer && !plan->roster)
         return ip_find_route(best_place(plan, peer), &plan->self, error);
     if (plan->multicasts)
-        return ip_find_route(&plan->multicast, &plan->self, error);
+        return choose_multicast_host(plan, error);
     return error_set(error, MUSTER_EINVAL,
                      "%s cannot be told to other members: bind one address of this machine",
                      plan->bind->text);

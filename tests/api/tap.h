@@ -8,8 +8,8 @@
 #include "tests/api/party.h"
 
 struct tapped {
-    in_port_t from, to;
     size_t size;
+    in_port_t from, to;
     char bytes[1500];
 };
 

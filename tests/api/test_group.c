@@ -444,7 +444,7 @@ TEST(a_callback_cannot_shout)
     atomic_bool done = false;
     muster_group *member = join("g", OPTIONS(.on_event = shout_in_callback, .arg = &done));
 
-    EVENTUALLY(done);
+    EVENTUALLY(atomic_load(&done));
     muster_group_close(member);
 }
 

@@ -222,6 +222,7 @@ static const struct recording *record_shout(const char *key, muster_group **memb
     for (size_t i = 0; i < tap_count() && recording.count < COUNT_OF(recording.datagrams); i++)
         if (tap_at(i)->from == socket_address(OUTSIDER).sin_port)
             recording.datagrams[recording.count++] = *tap_at(i);
+    require(recording.count > 0);
     return &recording;
 }
 
