@@ -41,7 +41,7 @@ int64_t muster_group_silence_ms(muster_group *group)
     bool running = group->member.core && !group->ended;
     int64_t heard_ms = running ? group_quorum_heard_ms(group->member.core) : INT64_MIN;
     api_group_unlock(group, MUSTER_OK);
-    return heard_ms == INT64_MIN ? INT64_MAX : steady_ms() - heard_ms;
+    return heard_ms == INT64_MIN ? INT64_MAX : MAX(steady_ms() - heard_ms, 0);
 }
 
 /* Leaving */
