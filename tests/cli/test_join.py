@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -46,6 +47,16 @@ def test_members_that_start_together_all_get_every_line(bare, order):
         assert {n: [m["body"] for m in messages if m["from"] == n] for n in sent} == sent
     if order in ("", "--order total"):
         assert heard[0] == heard[1] == heard[2]
+
+
+@pytest.mark.parametrize("order", ["fifo", "causal"])
+def test_the_weaker_orders_wait_for_nobody(bare, order):
+    # With the older of two stopped, a message in total order could never be delivered.
+    a, b = join(bare, "a"), join(bare, "b", "--order", order)
+    until_view([a, b], "ab")
+    a.send_signal(signal.SIGSTOP)
+    say(b, "alone")
+    until_heard([b], "alone")
 
 
 def test_wait_holds_the_input_back(bare):
@@ -141,12 +152,18 @@ def input_offset(process):
     return int(Path(f"/proc/{process.pid}/fdinfo/0").read_text().split()[1])
 
 
+def has_stopped_reading(process):
+    before = input_offset(process)
+    time.sleep(0.5)
+    return input_offset(process) == before > 0
+
+
 def test_a_blocked_reader_slows_the_sender_and_stays_a_member(bare):
     slow = start(bare, "slow", "--count 40000", stdout=subprocess.PIPE)
     slow.stdout.readline()
     lines = [f"{n:01000}" for n in range(40000)]
     sender = start_with_input(bare, "sender", lines, "--count 40000", stdout=subprocess.DEVNULL)
-    until(lambda: input_offset(sender) > 0)
+    until(lambda: has_stopped_reading(sender))
 
     # By the time that a member who fell silent later is evicted, this one would have been.
     witness = bare.start("join g --name witness")

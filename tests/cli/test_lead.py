@@ -6,6 +6,7 @@ from collections import namedtuple
 
 import pytest
 from harness import gate, is_running, script, until
+from members import free_addresses
 
 Run = namedtuple("Run", "name view pid child")
 WAITING = "waiting 2 s"
@@ -127,6 +128,10 @@ def test_others_come_and_go_without_disturbing_the_command(bare):
     assert is_running(first.pid)
 
 
+def test_a_lone_leader_is_its_own_majority(bare):
+    assert "killed" not in bare("lead g -- sleep 2.5").err
+
+
 def test_a_killed_leader_takes_its_command_along_and_is_waited_out(bare):
     a, b, _ = (stand(bare, name) for name in "abc")
     first = until_run(bare, 1)
@@ -152,6 +157,12 @@ def test_a_successor_that_leaves_does_not_cut_the_wait_short(bare):
     b.stop()
     until(lambda: runs(bare)[-1].name == "newcomer")
     assert time.monotonic() - killed_at > 2
+
+
+def test_only_a_roster_makes_a_founder_wait(bare):
+    [address] = free_addresses(1)
+    assert WAITING not in bare(f"lead g --bind {address} --create -- true").err
+    bare.start(f"lead g --bind {address} --roster {address} -- true").says(WAITING)
 
 
 def test_a_leader_that_hears_no_majority_kills_its_command_until_it_does(bare):
