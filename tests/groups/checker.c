@@ -339,13 +339,16 @@ static bool has_arrived(const struct sent *sent)
     return false;
 }
 
-static const char *owed_by(const struct process *process, const struct seen_view *view)
+static const char *owed_by(const struct history *history, const struct process *process,
+                           const struct seen_view *view)
 {
     static char text[100];
     size_t lost = 0;
 
     for (size_t i = 0; i < process->sent.count; i++) {
         const struct sent *sent = process->sent.at[i];
+        if (sent->kind == SENT_SHOUT && history->unread_lost)
+            continue;
         bool owed =
             sent->kind == SENT_DIRECT
                 ? !sent->delivered_in && has_member(view, sent->from) && has_member(view, sent->to)
@@ -374,7 +377,7 @@ const char *checker_owed(const struct history *history, struct process *const *l
     for (size_t i = 0; i < history->processes.count; i++) {
         const struct process *process = history->processes.at[i];
         bool answerable = !process->gone || (process->ended && process->status == MUSTER_OK);
-        const char *owed = answerable ? owed_by(process, view) : NULL;
+        const char *owed = answerable ? owed_by(history, process, view) : NULL;
         if (owed)
             return owed;
     }

@@ -71,6 +71,7 @@ struct process {
 
 struct history {
     bool keeps_state;
+    bool unread_lost; /* a founding may have ended with deliveries that no program took */
     struct pointers processes, views, sent;
     struct buffer scratch;
 };

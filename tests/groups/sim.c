@@ -143,6 +143,7 @@ static void stop(struct host *host, bool refuses)
     host->group = NULL;
     host->refuses = refuses;
     host->process->gone = true;
+    sim.history.unread_lost |= sim.setup.roster && host->reads_ms >= sim.now_ms;
     while (host->inbox)
         free(shift_inbox(host));
     demand(host->memory.used == 0, "%s leaks %zu bytes", host->process->name, host->memory.used);

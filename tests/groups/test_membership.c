@@ -284,6 +284,25 @@ TEST(any_number_can_leave_at_once)
     }
 }
 
+TEST(leavers_under_loss_strand_nobody_and_lose_nothing)
+{
+    for (uint64_t seed = 1; seed <= 15 * SEEDS; seed++) {
+        int count = 2 + (int)(seed % 4), stayer = (int)(seed / 4) % count;
+        stage_open(seed, count, (struct setup){.state_bytes = seed % 3 * 3000});
+        sim.network.weather = (struct weather){.loss_percent = 20, .jitter_ms = 10};
+        stage_chatter(40);
+        sim_start(count, GROUP_MEMBER, stayer);
+        for (int host = 0; host < count; host++, sim_run((int64_t)sim_below(40)))
+            if (host != stayer)
+                sim_leave(host);
+        sim_settle(10000);
+        for (int host = 0; host < count; host++)
+            demand(!at(host)->unknown && !at(host)->exclusions, "%s lost something",
+                   at(host)->name);
+        stage_close();
+    }
+}
+
 TEST(a_leaver_that_nobody_hears_goes_anyway)
 {
     stage_open(1, 3, (struct setup){0});
@@ -335,6 +354,7 @@ int main(void)
         CASE(a_roster_founds_anew_after_losing_its_majority),
         CASE(members_leave_one_by_one_without_delay),
         CASE(any_number_can_leave_at_once),
+        CASE(leavers_under_loss_strand_nobody_and_lose_nothing),
         CASE(a_leaver_that_nobody_hears_goes_anyway),
         CASE(a_full_group_admits_nobody_until_there_is_room),
     };

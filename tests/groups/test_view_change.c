@@ -107,6 +107,19 @@ TEST(a_decision_that_reached_only_a_joiner_reaches_all)
     stage_close();
 }
 
+/* c and d are only half of the old view, so they cannot decide again. */
+TEST(a_decision_that_reached_only_the_evicted_reaches_all)
+{
+    stage_open(1, 4, (struct setup){0});
+    set_trap(A, FRAME_ROLL, crew_of(B));
+    sim_pause(B, 3000);
+    sim_await(view_size(A) == 3, 2900);
+    sim_crash(A);
+    sim_run(5000);
+    assert_int_equal(at(B)->exclusions, 1);
+    stage_close();
+}
+
 TEST(a_packet_that_one_survivor_holds_reaches_all)
 {
     stage_open(1, 5, (struct setup){0});
@@ -182,6 +195,7 @@ int main(void)
         CASE(a_late_proposal_cannot_undo_a_decision),
         CASE(a_decision_that_reached_one_reaches_all),
         CASE(a_decision_that_reached_only_a_joiner_reaches_all),
+        CASE(a_decision_that_reached_only_the_evicted_reaches_all),
         CASE(a_packet_that_one_survivor_holds_reaches_all),
         CASE(the_only_holder_of_a_packet_dies_mid_change),
         CASE(a_causal_predecessor_is_lost_with_its_sender),
