@@ -83,7 +83,9 @@ TEST(a_leader_that_is_cut_off_knows_since_when)
     stage_isolate(A);
     sim_await(view_size(B) == 2, 3000);
     assert_in_range(group_quorum_heard_ms(sim.hosts[A].group), cut_ms - 200, cut_ms + 1);
-    assert_in_range(group_quorum_heard_ms(sim.hosts[B].group), sim.now_ms - 200, sim.now_ms);
+    sim_run(1000);
+    assert_in_range(group_quorum_heard_ms(sim.hosts[C].group), sim.now_ms - 200, sim.now_ms);
+    assert_int_equal(group_quorum_heard_ms(sim.hosts[B].group), INT64_MAX); /* the older of two */
     stage_close();
 }
 
