@@ -167,14 +167,23 @@ static bool take_event(muster_group *group, muster_group_event *event)
     return true;
 }
 
+/* Good to a few milliseconds, and cheap enough to read after every event. */
+static int64_t coarse_ms(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
 static void run_callbacks(muster_group *group)
 {
-    int64_t until_ms = steady_ms() + CALLBACKS_MS;
+    int64_t until_ms = coarse_ms() + CALLBACKS_MS;
     muster_group_event event;
 
     while (!group->paused && take_event(group, &event)) {
         group->on_event(group, &event, group->arg);
-        if (steady_ms() >= until_ms) {
+        if (coarse_ms() >= until_ms) {
             member_stir(&group->member);
             return;
         }
