@@ -53,8 +53,7 @@ typedef enum muster_group_event_kind {
 /* What it points to lasts until the callback returns, or until the next event is asked for. */
 typedef struct muster_group_event {
     muster_group_event_kind kind;
-    const muster_view
-        *view; /* the new one, or the one that this happened in; may be NULL at the end */
+    const muster_view *view; /* the new one, or the one it happened in; NULL for ROOM, ENDED */
     muster_member from;
     muster_order order;
     const void *data;
@@ -90,12 +89,11 @@ typedef struct muster_group_options {
     const char *seeds;      /* or join through any of these members */
     const char *roster;     /* or be one of exactly these, a majority of whom found the group */
     const char *multicast;  /* an IP multicast address, for discovery and for messages */
-    const char *interface;  /* to multicast on: that of `bind` */
+    const char *interface;  /* to multicast on, by name: that of `bind` */
     int ttl;                /* of multicast: 1 */
     const char *key_file;   /* from muster_keygen: encrypts and authenticates every datagram */
     bool closed;            /* a founder's choice: outsiders cannot send */
-    int64_t
-        join_ms; /* how long to look for the group at first: 5 s, or with a roster MUSTER_FOREVER */
+    int64_t join_ms;        /* how long to look at first: 5 s, or with a roster MUSTER_FOREVER */
 
     muster_group_cb *on_event; /* without it, events wait for muster_group_next */
     muster_save_cb *save;
@@ -114,6 +112,7 @@ MUSTER_API int muster_join(muster_group **group, const char *name,
  * Copies a message in. When the window is full it waits or, where it may not block, returns
  * MUSTER_EPENDING, and MUSTER_GROUP_ROOM follows. Windows are freed by consumption, our own
  * included, so it also returns MUSTER_EPENDING if this member's unread events are what holds it up.
+ * MUSTER_ECANCELED once the member is leaving or has ended.
  */
 MUSTER_API int muster_group_send(muster_group *group, muster_order order, const void *data,
                                  size_t size);
@@ -135,8 +134,7 @@ MUSTER_API int64_t muster_group_silence_ms(muster_group *group);
 /* Sends what is queued, and leaves. Events go on until MUSTER_GROUP_ENDED. Never blocks. */
 MUSTER_API void muster_leave(muster_group *group);
 
-/* Leaves if it has not, with no more events, and frees the handle. It blocks as muster_close does.
- */
+/* Leaves if it has not, with no more events, and frees the handle. Blocks as muster_close does. */
 MUSTER_API void muster_group_close(muster_group *group);
 
 /*
