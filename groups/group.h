@@ -80,9 +80,15 @@ int64_t group_turn(struct group *group, int64_t now_ms);
 int group_send(struct group *group, muster_order order, struct slice message, struct error *error);
 int group_send_to(struct group *group, uint64_t member, struct slice message, struct error *error);
 
+/* Whether a send to this member, or with 0 to all, would now get some other answer than that. */
+bool group_has_room(const struct group *group, uint64_t member);
+
 void group_leave(struct group *group);
 
-/* The latest time by which a quorum had been heard in this view; INT64_MIN outside one. */
+/*
+ * The latest time by which a quorum had been heard in this view; INT64_MIN outside one. INT64_MAX
+ * for a member that is a quorum by itself, since that may go without turns.
+ */
 int64_t group_quorum_heard_ms(const struct group *group);
 
 /* Whether unread events are making the senders wait. */
@@ -104,5 +110,8 @@ bool group_next_event(struct group *group, struct group_event *event);
 
 /* Copies the state. A failure ends the member. */
 void group_give_state(struct group *group, struct slice state);
+
+/* Instead of giving it: leaves, so that the joiner turns to another member. */
+void group_decline_state(struct group *group);
 
 #endif
