@@ -229,8 +229,10 @@ static struct index *index_for(const struct space *space, const struct pattern *
 static bool has_room(const struct space *space)
 {
     const struct spaces *all = space->all;
-    return space->index_count < INDEXES_PER_SPACE &&
-           all->memory->used + space->entries.count * BYTES_PER_ENTRY <= all->max_memory;
+    size_t needed =
+        space->entries.count * BYTES_PER_ENTRY + spaces_population(all) * SPACE_SEARCH_BYTES;
+
+    return space->index_count < INDEXES_PER_SPACE && all->memory->used + needed <= all->max_memory;
 }
 
 /*

@@ -15,6 +15,7 @@ void spaces_init(struct spaces *all, struct memory *memory, uint64_t seed)
 {
     *all = (struct spaces){
         .max_memory = SIZE_MAX,
+        .roomy_memory = SIZE_MAX,
         .memory = memory,
         .random = seed,
         .next_id = 1,

@@ -65,7 +65,8 @@ static void trim_idle(struct spaces *all)
                   spaces_population(all) * IDLE_BYTES_PER_TUPLE;
     struct query *query;
 
-    while (all->idle_query_bytes + all->viewed * BYTES_PER_VIEWED > room &&
+    while ((all->idle_query_bytes + all->viewed * BYTES_PER_VIEWED > room ||
+            all->memory->used > all->roomy_memory) &&
            (query = oldest_idle(all)))
         drop_idle(query);
 }

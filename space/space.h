@@ -14,6 +14,13 @@
 #include "muster/watch.h"
 #include "space/entry.h"
 
+/*
+ * Memory that is kept free for each tuple, so that even a full node can find its tuples: an index
+ * of everything and a view take the first figure, and a write leaves the second.
+ */
+#define SPACE_SEARCH_BYTES 40
+#define SPACE_RESERVE_BYTES 64
+
 struct waiter;
 
 struct instant {
@@ -38,8 +45,9 @@ struct spaces {
     /* The caller sets these whenever it likes. */
     struct space_hooks hooks;
     struct instant now;
-    int64_t budget;    /* work left before a long job must yield, in small tuples visited */
-    size_t max_memory; /* no index is built that would pass it */
+    int64_t budget;      /* work left before a long job must yield, in small tuples visited */
+    size_t max_memory;   /* no index is built that would pass it */
+    size_t roomy_memory; /* past this, idle views are dropped */
 
     struct memory *memory;
     uint64_t seed, random;

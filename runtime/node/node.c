@@ -26,6 +26,7 @@ struct node *node_new(const struct node_options *options)
     /* An eighth more than writes may use lets a full node still index, wait and store results. */
     node->spaces.max_memory = options->max_memory + MIN(MAX(options->max_memory / 8, 1 << 20),
                                                         SIZE_MAX - options->max_memory);
+    node->spaces.roomy_memory = options->max_memory;
     sessions_init(&node->sessions, &node->memory);
     node->step = (struct transaction){.all = &node->spaces, .entries.memory = &node->buffers};
     node->record.memory = node->snapshot.record.memory = &node->buffers;

@@ -31,9 +31,11 @@ static int prepare_write(struct request *request, struct reader *writes)
 static int check_memory(const struct request *request)
 {
     const struct node *node = request->node;
-    size_t limit = node->step.finished ? node->spaces.max_memory : node->options.max_memory;
+    size_t reserve = (spaces_population(&node->spaces) + node->step.written) * SPACE_RESERVE_BYTES;
+    bool fits = node->step.finished ? node->memory.used <= node->spaces.max_memory
+                                    : node->memory.used + reserve <= node->options.max_memory;
 
-    if (node->step.written == 0 || node->memory.used <= limit)
+    if (node->step.written == 0 || fits)
         return MUSTER_OK;
     return error_set(request->error, MUSTER_ELIMIT,
                      "the node has reached its memory limit of %zu bytes, so nothing was written; "

@@ -46,10 +46,32 @@ TEST(a_node_at_its_memory_limit_refuses_writes_and_can_be_drained)
     struct caller *a = enter(0);
     int number = 0, written = fill(a, &number, 100, "[2,*,-6,'*memory limit of 2097152 bytes*");
 
-    assert_in_range(rig.node->memory.used, 2 * MIB - 4096,
+    assert_in_range(rig.node->memory.used + (size_t)written * SPACE_RESERVE_BYTES, 2 * MIB - 4096,
                     2 * MIB + 4096); /* give or take a write */
     drain(a, &number, written);
     assert_true(fill(a, &number, 100, "[2,*,-6,*") > written / 2);
+}
+
+TEST(searches_on_a_node_full_of_tiny_tuples_leave_room_for_waits_and_results)
+{
+    static const char *const shapes[] = {"['blob'],0,0", "0,0,0", "['blob'],1,0", "0,[7],0",
+                                         "0,1,5"};
+    rig.options.max_memory = 16 * MIB;
+    struct caller *a = enter(0);
+    int number = 0;
+
+    fill(a, &number, 1, "[2,*,-6,*");
+    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+        say(a, "[9,%d,0,'s',[[%s],{}]]", ++number, shapes[i]);
+        hear(a, "[1,*");
+    }
+    say(a, "[10,%d,-1," BLOB "]", ++number);
+    hear(a, "");
+    say(a, "[7,%d,0," BLOB ",1,false,0,0,1000,5,0]", ++number);
+    say_token(a, WIRE_WRITE, ++number, "[['s',['done',{'output':'more than the job'}],4]]",
+              hear_token(a));
+    hear(a, "[1,*,1]");
+    assert_true(rig.node->memory.used <= 18 * MIB);
 }
 
 TEST(a_node_on_a_full_disk_refuses_writes_serves_readers_and_can_be_drained)
@@ -284,6 +306,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         IN_MEMORY(a_node_at_its_memory_limit_refuses_writes_and_can_be_drained),
+        IN_MEMORY(searches_on_a_node_full_of_tiny_tuples_leave_room_for_waits_and_results),
         ON_DISK(a_node_on_a_full_disk_refuses_writes_serves_readers_and_can_be_drained),
         IN_MEMORY(one_connection_too_many_is_refused),
         ON_DISK(a_tuple_may_take_sixteen_mebibytes),
