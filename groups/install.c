@@ -106,8 +106,11 @@ static void inherit_contacts(struct view *view, struct view *old)
 {
     for (size_t i = 0; i < view->count; i++) {
         size_t was = roll_find(old->roll, view->roll->seats[i].id);
+        /* Learning of a decision late is no sign that anyone is still there. */
+        view->peers[i].present_ms = MIN(view->peers[i].present_ms, old->frozen_ms);
         if (was < old->count) {
             view->peers[i].contact = old->peers[was].contact;
+            view->peers[i].present_ms = old->peers[was].present_ms;
             view->peers[i].flags = old->peers[was].flags & MEMBER_FULL;
             old->peers[was].contact.lane = NULL;
         }
