@@ -128,6 +128,9 @@ MUSTER_API int muster_group_next(muster_group *group, int64_t timeout_ms,
 /* Holds back the event callback, or lets it go on. The member stays, and the senders slow. */
 MUSTER_API void muster_group_pause(muster_group *group, bool paused);
 
+/* NULL, or words for a sign that another member has a different key or none. It can be forged. */
+MUSTER_API const char *muster_group_discord(muster_group *group);
+
 /* For how long no majority has been heard from in this view; INT64_MAX outside one. */
 MUSTER_API int64_t muster_group_silence_ms(muster_group *group);
 

@@ -35,6 +35,14 @@ int api_group_unlock(muster_group *group, int status)
     return status;
 }
 
+const char *muster_group_discord(muster_group *group)
+{
+    api_group_lock(group);
+    const char *discord = group->member.envelope.discord;
+    api_group_unlock(group, MUSTER_OK);
+    return discord;
+}
+
 int64_t muster_group_silence_ms(muster_group *group)
 {
     api_group_lock(group);

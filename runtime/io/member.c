@@ -300,6 +300,15 @@ int member_start(struct member *member, struct station *station,
     return try_opening(member, member->started_ms, error);
 }
 
+/* A member has one address, so a seed of the other family is never asked. */
+static const char *skipped_seed(const struct plan *plan)
+{
+    for (size_t i = 0; i < plan->peer_count; i++)
+        if (plan->peers[i]->count > 0 && !host_name_place(plan->peers[i], ip_family(&plan->self)))
+            return plan->peers[i]->text;
+    return NULL;
+}
+
 void member_explain(const struct member *member, int status, const char *cause, struct error *error)
 {
     const struct plan *plan = &member->plan;
@@ -316,6 +325,11 @@ void member_explain(const struct member *member, int status, const char *cause, 
         snprintf(where, sizeof where, "at %s", ip_text(&plan->multicast).text);
     error_format(error, status, "cannot reach the group \"%s\" %s: %s", member->group, where,
                  member->envelope.discord ? member->envelope.discord : cause);
+    if (skipped_seed(plan))
+        error_format(
+            error, status,
+            "%s; %s was not tried, since it is of the other IP family: bind an address of that one",
+            error->text, skipped_seed(plan));
 }
 
 static void on_closed(struct ticker *ticker)

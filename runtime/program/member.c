@@ -1,5 +1,9 @@
 #include "runtime/program/member.h"
 
+enum {
+    WAITING_MS = 2000
+};
+
 static const char *how_to_found_again(const struct arguments *arguments)
 {
     if (arguments->roster)
@@ -26,6 +30,22 @@ static void note_blocked(struct member *member, const muster_group_event *event)
     session_note(member->session, "if they are gone for good, %s",
                  how_to_found_again(member->arguments));
     text_free(&names);
+}
+
+/* A roster's member waits without limit, so it cannot leave the cause to its last words. */
+static void note_waiting(uv_timer_t *timer)
+{
+    struct member *member = CONTAINER_OF(timer, struct member, waiting);
+    const char *discord = muster_group_discord(member->group);
+
+    if (!member->told_waiting)
+        session_note(member->session, "waiting for a majority of the roster");
+    member->told_waiting = true;
+    if (discord) {
+        session_note(member->session, "%s", discord);
+        uv_timer_stop(timer);
+    }
+    session_wake(member->session);
 }
 
 static void note_excluded(struct member *member, const muster_group_event *event)
@@ -55,6 +75,7 @@ static void on_event(muster_group *group, const muster_group_event *event, void 
     struct member *member = arg;
 
     (void)group;
+    uv_timer_stop(&member->waiting);
     if (event->kind == MUSTER_GROUP_BLOCKED)
         note_blocked(member, event);
     else if (event->kind == MUSTER_GROUP_EXCLUDED)
@@ -77,6 +98,10 @@ static int start_joining(struct member *member, muster_group_options *options)
     options->on_event = on_event;
     options->arg = member;
     int status = muster_join(&member->group, member->arguments->words.items[0], options);
+    if (!status)
+        uv_timer_init(&session->loop, &member->waiting);
+    if (!status && member->arguments->roster)
+        uv_timer_start(&member->waiting, note_waiting, WAITING_MS, WAITING_MS);
     return session_fail(session, session_check(session, status));
 }
 
@@ -126,6 +151,8 @@ int member_close(struct member *member)
     int interrupted = EXIT_SIGNAL + session->signal;
 
     muster_group_close(member->group);
+    uv_close((uv_handle_t *)&member->waiting, NULL);
+    session_turn(session);
     if (!member->ended)
         session_note(session, "stopped before the group answered%s",
                      member->sent > 0 ? "; the outcome of the last lines is unknown" : "");

@@ -14,6 +14,8 @@ struct member {
     void (*on_event)(struct member *member, const muster_group_event *event);
 
     muster_group *group;
+    uv_timer_t waiting; /* until the first view */
+    bool told_waiting;
     muster_order order;
     int64_t wanted; /* messages still to deliver */
     uint64_t sent;  /* lines, counted by the owner */

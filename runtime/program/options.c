@@ -81,7 +81,7 @@ static const struct row {
                      AT(wait), 1, MUSTER_MAX_MEMBERS},
     [OPTION_BIND] = {"bind", "HOST:PORT", "its own UDP address; beyond loopback it needs a key",
                      .kind = TEXT, AT(bind)},
-    [OPTION_CREATE] = {"create", .help = "found the group"},
+    [OPTION_CREATE] = {"create", .help = "found the group: for its first start only"},
     [OPTION_SEED] = {"seed", "HOST:PORT", "reach the group through this member; may be repeated",
                      .kind = LIST, AT(seeds)},
     [OPTION_ROSTER] = {"roster", "HOST:PORT,...", "every member; a majority founds the group",

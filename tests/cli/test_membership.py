@@ -103,6 +103,22 @@ def test_a_majority_of_a_roster_founds_the_group(bare):
     assert bare("members g --roster", ",".join(addresses)).lines == [view]
 
 
+def test_a_rosters_member_says_why_it_waits(bare):
+    addresses = free_addresses(3)
+    members = []
+    for name, address in zip("ab", addresses, strict=False):
+        bare("keygen", [name])
+        place = f"--roster {','.join(addresses)} --bind {address} --key-file {name}"
+        members.append(start(bare, name, place))
+    for member in members:
+        member.says("waiting for a majority of the roster").says("different key")
+
+
+def test_a_seed_of_the_other_family_is_named(bare):
+    seeds = f"--seed {free_addresses(1)[0]} --seed [::1]:9"
+    assert "[::1]:9 was not tried" in bare("members g --timeout 100ms", seeds, code=3).err
+
+
 def test_keygen_makes_a_private_file_and_replaces_none(bare):
     assert bare("keygen key").out == ""
     key = bare.home / "key"
