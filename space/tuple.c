@@ -1,5 +1,7 @@
 #include "space/tuple.h"
 
+#include <assert.h>
+
 #include "base/check.h"
 
 static bool has_string_keys(const char *at)
@@ -47,6 +49,7 @@ muster_value tuple_names(struct tuple tuple)
 {
     muster_value names;
     value_enter(value_skip(tuple.fields, tuple.arity), &names);
+    assert(names.type == MUSTER_MAP);
     return names;
 }
 

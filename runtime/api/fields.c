@@ -15,7 +15,7 @@ static int check_given(const struct fields *fields, struct slice name, const mus
         used + name.size + value->size > MUSTER_MAX_TUPLE_BYTES)
         return api_fail(MUSTER_EINVAL, "the fields are over the limit of %d MiB",
                         MUSTER_MAX_TUPLE_BYTES >> 20);
-    if (!utf8_valid(name.data, name.size))
+    if (name.data && !utf8_valid(name.data, name.size))
         return api_fail(MUSTER_EINVAL, "a field's name is not valid UTF-8");
     return MUSTER_OK;
 }
@@ -47,7 +47,11 @@ int fields_add(struct fields *fields, struct slice name, const muster_value *val
         return status;
     /* The value may be one of these very fields, which making room can move. */
     size_t offset = points_into(out, own.data) ? (size_t)(own.data - out->data) : SIZE_MAX;
-    if (buffer_reserve(out, name.size + own.size + 32) && offset != SIZE_MAX)
+    if (!buffer_reserve(out, name.size + own.size + 32)) {
+        buffer_truncate(out, before);
+        return api_no_memory();
+    }
+    if (offset != SIZE_MAX)
         own.data = out->data + offset;
 
     if (name.data)

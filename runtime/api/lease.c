@@ -48,7 +48,9 @@ int muster_put_back(muster_space *space, const char *token)
  */
 static struct slice fit_reason(const char *reason)
 {
-    size_t size = reason ? strnlen(reason, MUSTER_MAX_REASON_BYTES) : 0;
+    if (!reason)
+        return slice_of("");
+    size_t size = strnlen(reason, MUSTER_MAX_REASON_BYTES);
     return (struct slice){reason, utf8_valid_prefix(reason, size)};
 }
 

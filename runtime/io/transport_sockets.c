@@ -191,7 +191,8 @@ int transport_open_sockets(struct transport **transport, uv_loop_t *loop, const 
     if (!sockets)
         return error_no_memory(error);
     *sockets = (struct sockets){
-        .transport = {dial, send_bytes, flush, hang_up, free_sockets, sockets->addresses[0].url},
+        .transport = {dial, send_bytes, flush, hang_up, free_sockets,
+                      .name = sockets->addresses[0].url},
         .loop = loop,
         .count = count,
     };
