@@ -102,8 +102,10 @@ static void send_packets(struct group *group, struct lane *lane, size_t member)
            !(loops ? group->full : lane->they_are_full)) {
         struct packet *packet =
             spool_peek(&lane->spool, &group->post.draft, STREAM_LANE, out->held + 1, NULL, 0);
-        if (!packet || !stream_add(out, packet))
+        if (!packet || !stream_add(out, packet)) {
+            group_retry_soon(group);
             return;
+        }
         spool_pop(&lane->spool, packet);
         if (loops) {
             deliver_packet(group, out, packet, member);

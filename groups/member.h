@@ -103,6 +103,12 @@ static inline void group_wake_by(struct group *group, int64_t due_ms)
     group->due_ms = MIN(group->due_ms, due_ms);
 }
 
+/* After a failed allocation: a member that is alone has no heartbeat to wake it. */
+static inline void group_retry_soon(struct group *group)
+{
+    group_wake_by(group, group->now_ms + 1);
+}
+
 /* Whether that time has come. If not, a turn is due then. */
 static inline bool group_is_due(struct group *group, int64_t due_ms)
 {

@@ -113,8 +113,10 @@ static void send_record(struct group *group)
     packet_begin(draft, view->count, view_records(view)->held + 1, 0, runs, count);
     pack_array(draft, 0);
     struct packet *record = draft->failed ? NULL : packet_parse(draft->memory, buffer_slice(draft));
-    if (!record || !store(view, record))
+    if (!record || !store(view, record)) {
+        group_retry_soon(group);
         return;
+    }
     memcpy(view->ordered, view->last_total, sizeof view->ordered);
     advance_ready(group, view->count);
     group_address_all(group);

@@ -174,9 +174,52 @@ TEST(a_failed_allocation_ends_one_member_at_worst)
     assert_true(failures > 100);
 }
 
+static void emit_nothing(void *arg, const struct place *to, size_t count, struct slice datagram)
+{
+    (void)arg, (void)to, (void)count, (void)datagram;
+}
+
+/* Takes turns only when they are asked for. Returns whether the failure struck. */
+static bool send_alone(size_t failing, bool direct)
+{
+    struct memory memory = {0};
+    struct group *group = group_new(
+        &(struct group_options){
+            .memory = &memory, .name = "a", .join_ms = NEVER, .emit = emit_nothing},
+        0);
+    struct group_event told;
+    struct error error;
+
+    require(group);
+    group_found(group, 0);
+    group_turn(group, 0);
+    require(group_next_event(group, &told));
+    uint64_t self = told.event.view->members[0].id;
+    memory.fail_in = failing;
+    int status = direct ? group_send_to(group, self, slice_of("x"), &error)
+                        : group_send(group, MUSTER_TOTAL, slice_of("x"), &error);
+    for (int64_t now_ms = 0; !status && now_ms != NEVER;)
+        now_ms = group_turn(group, now_ms);
+    require(status || group_next_event(group, &told)); /* the message, or the end */
+    group_free(group);
+    return memory.fail_in == 0;
+}
+
+/* It has no heartbeat to wake it. */
+TEST(a_lone_member_tries_again_after_a_failed_allocation)
+{
+    for (int direct = 0; direct < 2; direct++) {
+        size_t failing = 1;
+        while (send_alone(failing, direct))
+            failing++;
+        assert_true(failing > 3);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_lone_member_tries_again_after_a_failed_allocation),
         CASE(damaged_datagrams_crash_nobody),
         CASE(noise_changes_nothing),
         CASE(a_failed_allocation_ends_one_member_at_worst),
