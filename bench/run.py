@@ -6,23 +6,26 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 from cases import CASES, Case
+from curves import CURVES, Curve
 from hosts import TOOLS_PATH
 from trial import Sample, Settings, Trial, new_trial, output_of
 
 OUTER_NETWORK = "MUSTER_BENCH_OUTER_NETWORK"
+SUBJECTS: dict[str, Case | Curve] = {**CASES, **CURVES}
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     add = parser.add_argument
-    add("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)} (default: all)")
-    add("--json", action="store_true", help="print a line of JSON for each case")
+    choices = f"cases: {', '.join(CASES)}; curves: {', '.join(CURVES)}"
+    add("names", nargs="*", metavar="NAME", help=f"{choices} (default: all the cases)")
+    add("--json", action="store_true", help="print a line of JSON for each case or point")
     add("--runs", type=int, default=3, metavar="N", help="runs of each system (default: 3)")
     add("--seconds", type=float, default=3, metavar="S", help="measured in a run (default: 3)")
     add("--data", type=Path, metavar="DIR", help="a folder on a disk (default: the build's)")
@@ -30,11 +33,11 @@ def parse_options() -> argparse.Namespace:
     add("--packages", action="store_true", help="only name the Debian packages that peers need")
     add("--unpacked", action="store_true", help="only name those that are unpacked, not installed")
     options = parser.parse_intermixed_args()
-    if unknown := [name for name in options.cases if name not in CASES]:
-        parser.error(f"there is no case {unknown[0]}; choose from {', '.join(CASES)}")
+    if unknown := [name for name in options.names if name not in SUBJECTS]:
+        parser.error(f"there is no case or curve {unknown[0]}; choose from {choices}")
     if options.runs < 3 or not 0.01 <= options.seconds <= 600:
         parser.error("--runs must be at least 3, and --seconds from 0.01 to 600")
-    options.cases = options.cases or list(CASES)
+    options.names = options.names or list(CASES)
     return options
 
 
@@ -86,12 +89,32 @@ def compare(name: str, case: Case, settings: Settings, runs: int) -> dict[str, A
     return result
 
 
+def trace(name: str, curve: Curve, settings: Settings) -> Iterator[dict[str, Any]]:
+    for x in curve.xs:
+        runs = []
+        for _ in range(curve.runs):
+            with new_trial(settings) as trial:
+                runs.append(curve.measure(trial, x))
+        figures = {figure: round(median(run[figure] for run in runs), 3) for figure in runs[0]}
+        yield {"curve": name, "x": x, **figures}
+
+
+def measure(name: str, settings: Settings, runs: int) -> Iterator[dict[str, Any]]:
+    if name in CASES:
+        yield compare(name, CASES[name], settings, runs)
+    else:
+        yield from trace(name, CURVES[name], settings)
+
+
 def describe(case: Case, muster: float, peer: float) -> str:
     return f"Muster {muster:,.0f} and {case.peer_name} {peer:,.0f} {case.unit}"
 
 
-def summary(case: Case, result: dict[str, Any]) -> str:
-    text = f"{result['case']}: {describe(case, result['muster'], result['peer'])}"
+def summary(result: dict[str, Any]) -> str:
+    if "curve" in result:
+        figures = [f"{key} {value:,}" for key, value in result.items() if key not in ("curve", "x")]
+        return f"{result['curve']} at {result['x']}: {', '.join(figures)}"
+    text = f"{result['case']}: {describe(CASES[result['case']], result['muster'], result['peer'])}"
     text += f", ratio {result['ratio']:,.2f}"
     if "syncs_per_request" in result:
         text += f", {result['syncs_per_request']} syncs per request"
@@ -101,9 +124,8 @@ def summary(case: Case, result: dict[str, Any]) -> str:
 def main() -> None:
     options = parse_options()
     if options.packages or options.unpacked:
-        lists = [
-            CASES[n].packages if options.packages else CASES[n].unpacked for n in options.cases
-        ]
+        subjects = [SUBJECTS[name] for name in options.names]
+        lists = [each.packages if options.packages else each.unpacked for each in subjects]
         print(*sorted({package for packages in lists for package in packages}))
         return
     leave_the_network()
@@ -118,10 +140,10 @@ def main() -> None:
         measure_ms=measure_ms,
     )
     require_disk(settings.data)
-    for name in options.cases:
-        result = compare(name, CASES[name], settings, options.runs)
-        line = json.dumps(result, separators=(",", ":"))
-        print(line if options.json else summary(CASES[name], result), flush=True)
+    for name in options.names:
+        for result in measure(name, settings, options.runs):
+            line = json.dumps(result, separators=(",", ":"))
+            print(line if options.json else summary(result), flush=True)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "bench"))
 
 import run
 from cases import CASES
+from curves import Curve
 from trial import Sample, Settings, new_trial, output_of
 
 
@@ -42,6 +43,15 @@ def test_runs_alternate_and_the_ratio_of_medians_favours_the_better(settings, na
     case = replace(CASES[name], muster=system("m", [9000, 200, 2]), peer=system("p", [50, 70, 10]))
     assert run.compare(name, case, settings, runs=3) == {"case": name, "ratio": 4, **expected}
     assert "".join(order) == "mpmpmp"
+
+
+def test_each_point_of_a_curve_is_the_median_of_its_runs(settings):
+    factors = [9, 1, 2] * 2
+    curve = Curve("Size", [10, 20], lambda trial, x: {"cost": x * factors.pop()}, runs=3)
+    assert list(run.trace("growth", curve, settings)) == [
+        {"curve": "growth", "x": 10, "cost": 20},
+        {"curve": "growth", "x": 20, "cost": 40},
+    ]
 
 
 @pytest.mark.parametrize("name", [n for n in CASES if not n.startswith(("total", "cluster"))])
