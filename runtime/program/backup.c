@@ -80,7 +80,7 @@ const struct command command_backup = {
     .details = "The node goes on serving, and the backup shows one moment. FILE appears only once\n"
                "it is whole, and only this user can read it. A FILE of - is standard output.",
     .example = "muster backup monday.backup",
-    .options = WITH(REPLACE) | WITH(FROM),
+    .options = {WITH(REPLACE), WITH(FROM)},
     .blocks = true,
     .run = run_backup,
 };

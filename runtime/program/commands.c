@@ -40,13 +40,16 @@ const struct command *command_find(const char *name)
     return NULL;
 }
 
-option_set command_options(const struct command *command)
+struct option_set command_options(const struct command *command)
 {
-    option_set options = command->options | WITH(KEY_FILE) | WITH(HELP);
+    struct option_set options = command->options;
 
+    options.has[OPTION_KEY_FILE] = options.has[OPTION_HELP] = true;
     if (!command->for_groups && !command->serves)
-        options |= WITH(URL) | WITH(SPACE) | WITH(RECONNECT);
-    return command->takes_template ? options | WITH(WHERE) : options;
+        options.has[OPTION_URL] = options.has[OPTION_SPACE] = options.has[OPTION_RECONNECT] = true;
+    if (command->takes_template)
+        options.has[OPTION_WHERE] = true;
+    return options;
 }
 
 static void print_overview(void)

@@ -8,9 +8,9 @@
 struct command {
     const char *name;
     const char *usage, *summary, *details, *example;
-    option_set options;    /* beside those that every client takes */
-    bool serves;           /* it is a node, not a client */
-    bool for_groups;       /* it needs no node, and takes a key */
+    struct option_set options; /* beside those that every client takes */
+    bool serves;               /* it is a node, not a client */
+    bool for_groups;           /* it needs no node, and takes a key */
     bool blocks;           /* in the library, so it has no session, and a signal simply ends it */
     bool never_gives_up;   /* on a lost connection, unless told to */
     bool takes_template;   /* its words are one, and end up in `arguments->pattern` */
@@ -34,7 +34,7 @@ extern const struct command command_backup, command_restore;
 const struct command *command_find(const char *name);
 
 /* All that it accepts. */
-option_set command_options(const struct command *command);
+struct option_set command_options(const struct command *command);
 
 /* For NULL, prints the list of commands. */
 void command_print_help(const struct command *command);

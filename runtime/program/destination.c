@@ -32,7 +32,7 @@ const struct command command_browse = {
     .summary = "Print a queue's messages, and leave them there",
     .details = "Prints the ready ones, in the order in which they would be received.",
     .example = "muster browse DLQ.orders --where 'qty > 1'",
-    .options = WITH(WHERE) | WITH(SUBSCRIPTION),
+    .options = {WITH(WHERE), WITH(SUBSCRIPTION)},
     .subject = "a queue",
     .run = run_browse,
 };
@@ -56,7 +56,7 @@ const struct command command_configure = {
     .details = "Makes the queue if it is new. What is not given stays as it is, and\n"
                "`muster destinations` shows it. The size includes held and delayed messages.",
     .example = "muster configure orders --tries 3 --backoff 10s --max-size 10000",
-    .options = WITH(TRIES) | WITH(BACKOFF) | WITH(MAX_SIZE) | WITH(SUBSCRIPTION),
+    .options = {WITH(TRIES), WITH(BACKOFF), WITH(MAX_SIZE), WITH(SUBSCRIPTION)},
     .subject = "a queue",
     .run = run_configure,
 };
@@ -86,7 +86,7 @@ const struct command command_purge = {
     .summary = "Remove a queue's messages",
     .details = "Those that a consumer holds stay, and so do the queue's settings.",
     .example = "muster purge DLQ.orders",
-    .options = WITH(SUBSCRIPTION),
+    .options = {WITH(SUBSCRIPTION)},
     .subject = "a queue",
     .run = run_purge,
 };
@@ -145,7 +145,7 @@ const struct command command_send_back = {
     .details =
         "They go to the back of the queue or subscription, with all their tries and no --ttl.",
     .example = "muster send-back DLQ.orders --where 'qty > 1'",
-    .options = WITH(WHERE),
+    .options = {WITH(WHERE)},
     .subject = "a dead-letter queue",
     .run = run_send_back,
 };

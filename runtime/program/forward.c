@@ -283,8 +283,7 @@ const struct command command_forward = {
         "It says \"forwarding\" on standard error once it is storing, and runs until it is "
         "stopped.",
     .example = "muster forward orders --to tcp://hq:7400 --where \"region = 'eu'\"",
-    .options =
-        WITH(TO) | WITH(TO_SPACE) | WITH(TO_KEY_FILE) | WITH(QUEUE) | WITH(TOPIC) | WITH(WHERE),
+    .options = {WITH(TO), WITH(TO_SPACE), WITH(TO_KEY_FILE), WITH(QUEUE), WITH(TOPIC), WITH(WHERE)},
     .never_gives_up = true,
     .subject = "a queue or a topic",
     .run = run_forward,

@@ -27,12 +27,12 @@ int group_options_order(const struct arguments *arguments, muster_order *order)
 
 static int check_combination(const struct arguments *arguments)
 {
-    option_set for_multicast = arguments->given & (WITH(INTERFACE) | WITH(HOPS));
+    const char *for_multicast = GIVEN_AMONG(arguments, WITH(INTERFACE), WITH(HOPS));
 
     if (GIVEN(arguments, CREATE) + GIVEN(arguments, SEED) + GIVEN(arguments, ROSTER) > 1)
         return fail(EXIT_USAGE, "give only one of --create, --seed and --roster");
     if (for_multicast && !GIVEN(arguments, MULTICAST))
-        return fail(EXIT_USAGE, "--%s needs --multicast", options_first_name(for_multicast));
+        return fail(EXIT_USAGE, "--%s needs --multicast", for_multicast);
     return EXIT_DONE;
 }
 

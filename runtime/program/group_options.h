@@ -8,11 +8,9 @@
 
 /* How anyone reaches a group, and what a member takes besides. */
 #define OUTSIDER_OPTIONS                                                                           \
-    (WITH(BIND) | WITH(SEED) | WITH(ROSTER) | WITH(MULTICAST) | WITH(INTERFACE) | WITH(HOPS) |     \
-     WITH(SEEK))
+    WITH(BIND), WITH(SEED), WITH(ROSTER), WITH(MULTICAST), WITH(INTERFACE), WITH(HOPS), WITH(SEEK)
 #define MEMBER_OPTIONS                                                                             \
-    (OUTSIDER_OPTIONS | WITH(NAME) | WITH(ORDER) | WITH(WAIT) | WITH(COUNT) | WITH(CREATE) |       \
-     WITH(CLOSED))
+    OUTSIDER_OPTIONS, WITH(NAME), WITH(ORDER), WITH(WAIT), WITH(COUNT), WITH(CREATE), WITH(CLOSED)
 
 /* The options point into `seeds`, which the caller frees either way. */
 int group_options_read(const struct arguments *arguments, muster_group_options *options,

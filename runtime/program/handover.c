@@ -215,12 +215,12 @@ static int hand_over_count(struct handover *handover, int64_t count, int64_t tim
 
 int handover_check(const struct arguments *arguments)
 {
-    option_set for_leases = arguments->given & (WITH(TRIES) | WITH(BACKOFF));
+    const char *for_leases = GIVEN_AMONG(arguments, WITH(TRIES), WITH(BACKOFF));
 
     if (GIVEN(arguments, ALL) && GIVEN(arguments, COUNT))
         return fail(EXIT_USAGE, "give --all or --count, not both");
     if (for_leases && !GIVEN(arguments, LEASE) && arguments->command.count == 0)
-        return fail(EXIT_USAGE, "--%s needs --lease", options_first_name(for_leases));
+        return fail(EXIT_USAGE, "--%s needs --lease", for_leases);
     return EXIT_DONE;
 }
 

@@ -159,7 +159,7 @@ const struct command command_join = {
         "members on this machine find each other, and the first founds the group.",
     .example = "muster join chat --name ann\n"
                "  muster join chat --bind 10.0.0.2:7400 --seed 10.0.0.1:7400 --key-file chat.key",
-    .options = MEMBER_OPTIONS,
+    .options = {MEMBER_OPTIONS},
     .for_groups = true,
     .run = run_join,
 };

@@ -305,7 +305,7 @@ const struct command command_lead = {
         "A frozen leader can still overlap, so COMMAND gets the view's id in MUSTER_VIEW. When\n"
         "COMMAND ends by itself, lead leaves and exits with its status.",
     .example = "muster lead scheduler -- ./schedule-jobs",
-    .options = MEMBER_OPTIONS,
+    .options = {MEMBER_OPTIONS},
     .for_groups = true,
     .takes_command = true,
     .run = run_lead,

@@ -14,12 +14,11 @@ static int check_token(const struct arguments *arguments, bool fields_follow)
 static int make_result(const struct arguments *arguments, muster_tuple **result)
 {
     struct words fields = {arguments->words.items + 1, arguments->words.count - 1};
-    option_set for_result = arguments->given & command_done.options;
+    const char *for_result = options_given_among(arguments, command_done.options);
     struct problem problem;
 
     if (fields.count == 0 && for_result)
-        return fail(EXIT_USAGE, "--%s is for a result, but no fields follow the token",
-                    options_first_name(for_result));
+        return fail(EXIT_USAGE, "--%s is for a result, but no fields follow the token", for_result);
     if (fields.count == 0)
         return EXIT_DONE;
     int code = words_to_tuple(fields, result);
@@ -53,7 +52,7 @@ const struct command command_done = {
     .details = "Removes the tuple and writes the fields as a new one, in one step. Exits 4, and\n"
                "writes nothing, if the lease is no longer yours.",
     .example = "muster done \"$token\" result 17 ok=true",
-    .options = WITH(PRIORITY) | WITH(TTL) | WITH(DELAY),
+    .options = {WITH(PRIORITY), WITH(TTL), WITH(DELAY)},
     .run = run_done,
 };
 
@@ -98,6 +97,6 @@ const struct command command_release = {
         "The tuple is ready again after --delay, or else after its back-off. If it is out of\n"
         "tries it is parked as dead. Exits 4 if the lease is no longer yours.",
     .example = "muster release \"$token\" --delay 30s --reason 'the printer is busy'",
-    .options = WITH(DELAY) | WITH(REASON),
+    .options = {WITH(DELAY), WITH(REASON)},
     .run = run_release,
 };

@@ -56,13 +56,13 @@ static int check_subject(const struct command *command, struct words words)
 
 static int check_usage(const struct command *command, const struct arguments *arguments)
 {
-    option_set foreign = arguments->given & ~command_options(command);
+    const char *foreign = options_given_beyond(arguments, command_options(command));
 
     if (arguments->key_file && !*arguments->key_file)
         return fail(EXIT_USAGE, "--key-file needs the name of a file");
     if (foreign)
         return fail(EXIT_USAGE, "%s does not take --%s; see `muster %s --help`", command->name,
-                    options_first_name(foreign), command->name);
+                    foreign, command->name);
     if (runs_command(command, arguments) && arguments->command.count == 0)
         return fail(EXIT_USAGE, "%s needs a command after --; see `muster %s --help`",
                     command->name, command->name);

@@ -9,8 +9,6 @@
 #include "muster/group.h"
 #include "runtime/program/report.h"
 
-_Static_assert(OPTION_END <= 64, "an option_set has a bit for each option");
-
 enum {
     LONG_OPTION = 256, /* plus an option's id, as getopt_long returns it */
     MAX_JOBS = 1024,
@@ -228,7 +226,7 @@ static int store(struct arguments *arguments, enum option_id id, const char *tex
     /* Elsewhere the last one wins, but a dropped selector would take the wrong tuples. */
     if (id == OPTION_WHERE && GIVEN(arguments, WHERE))
         return fail(EXIT_USAGE, "--where is given twice; join the selectors with AND");
-    arguments->given |= (option_set)1 << id;
+    arguments->given.has[id] = true;
     switch (row->kind) {
     case TEXT:
         *(const char **)member = text;
@@ -256,13 +254,13 @@ static int store_or_defer(struct arguments *arguments, enum option_id id, const 
     return EXIT_DONE;
 }
 
-int options_settle(struct arguments *arguments, option_set accepted)
+int options_settle(struct arguments *arguments, struct option_set accepted)
 {
     int code = EXIT_DONE;
 
     for (enum option_id id = 0; !code && id < OPTION_END; id++)
         if (arguments->unsettled[id])
-            code = store(arguments, accepted >> namesakes[id] & 1 ? namesakes[id] : id,
+            code = store(arguments, accepted.has[namesakes[id]] ? namesakes[id] : id,
                          arguments->unsettled[id]);
     return code;
 }
@@ -290,13 +288,13 @@ static bool is_option(const char *word)
 
 static void list_long_options(struct option *next)
 {
-    option_set hidden = 0;
+    struct option_set hidden = {0};
 
     for (int id = 0; id < OPTION_END; id++) {
-        if (!(hidden >> id & 1))
+        if (!hidden.has[id])
             *next++ = (struct option){rows[id].name, rows[id].kind != FLAG, NULL, LONG_OPTION + id};
         if (namesakes[id])
-            hidden |= (option_set)1 << namesakes[id];
+            hidden.has[namesakes[id]] = true;
     }
 }
 
@@ -345,16 +343,30 @@ void options_free(struct arguments *arguments)
     free(arguments->seeds.items);
 }
 
-const char *options_first_name(option_set set)
+static const char *first_given(const struct arguments *arguments, struct option_set set,
+                               bool in_set)
 {
-    return rows[__builtin_ctzll(set)].name;
+    for (int id = 0; id < OPTION_END; id++)
+        if (arguments->given.has[id] && set.has[id] == in_set)
+            return rows[id].name;
+    return NULL;
 }
 
-void options_print_help(option_set set)
+const char *options_given_among(const struct arguments *arguments, struct option_set set)
+{
+    return first_given(arguments, set, true);
+}
+
+const char *options_given_beyond(const struct arguments *arguments, struct option_set set)
+{
+    return first_given(arguments, set, false);
+}
+
+void options_print_help(struct option_set set)
 {
     for (int id = 0; id < OPTION_END; id++) {
         const struct row *row = &rows[id];
-        if (!(set >> id & 1))
+        if (!set.has[id])
             continue;
         int width = letters[id] ? printf("  -%c, ", letters[id]) : printf("      ");
         width += printf("--%s %s", row->name, row->value ? row->value : "");

@@ -75,9 +75,12 @@ enum option_id {
     OPTION_END,
 };
 
-typedef uint64_t option_set;
+/* Written as {WITH(TRIES), WITH(BACKOFF)}. */
+struct option_set {
+    bool has[OPTION_END];
+};
 
-#define WITH(name) ((option_set)1 << OPTION_##name)
+#define WITH(name) .has[OPTION_##name] = true
 
 struct words {
     const char **items;
@@ -85,7 +88,7 @@ struct words {
 };
 
 struct arguments {
-    option_set given;
+    struct option_set given;
     struct words words;       /* all that is not an option */
     struct words command;     /* those of them that follow "--" */
     bool has_dashes;          /* there is a "--", even if nothing follows it */
@@ -109,19 +112,21 @@ struct arguments {
     const char *unsettled[OPTION_END]; /* values whose meaning depends on the command */
 };
 
-#define GIVEN(arguments, name) (((arguments)->given & WITH(name)) != 0)
+#define GIVEN(arguments, name) ((arguments)->given.has[OPTION_##name])
+#define GIVEN_AMONG(arguments, ...) options_given_among(arguments, (struct option_set){__VA_ARGS__})
 
 /* Reports any failure. The caller frees the arguments either way. */
 int options_parse(struct arguments *arguments, int argc, char **argv);
 void options_free(struct arguments *arguments);
 
 /* Once the command is known: parses the options whose names have two meanings. */
-int options_settle(struct arguments *arguments, option_set accepted);
+int options_settle(struct arguments *arguments, struct option_set accepted);
 
-/* The long name of the set's first option. */
-const char *options_first_name(option_set set);
+/* The long name of the first option given that is in the set, or that is not; or NULL. */
+const char *options_given_among(const struct arguments *arguments, struct option_set set);
+const char *options_given_beyond(const struct arguments *arguments, struct option_set set);
 
-void options_print_help(option_set set);
+void options_print_help(struct option_set set);
 
 /* From --key-file or MUSTER_KEY_FILE; or NULL. */
 const char *options_key_file(const struct arguments *arguments);

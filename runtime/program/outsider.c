@@ -81,7 +81,7 @@ const struct command command_shout = {
     .details = "Exits 0 once the group has delivered TEXT, once and in total order. A group that\n"
                "was founded with --closed refuses it.",
     .example = "muster shout chat 'lunch is here' --name kitchen",
-    .options = OUTSIDER_OPTIONS | WITH(NAME),
+    .options = {OUTSIDER_OPTIONS, WITH(NAME)},
     .for_groups = true,
     .blocks = true,
     .run = run_shout,
@@ -95,7 +95,7 @@ const struct command command_members = {
         "Prints {\"event\":\"view\",\"id\":3,\"members\":[\"a\",\"b\"]}, without joining. The\n"
         "oldest member, who leads, comes first.",
     .example = "muster members chat",
-    .options = OUTSIDER_OPTIONS,
+    .options = {OUTSIDER_OPTIONS},
     .for_groups = true,
     .blocks = true,
     .run = run_members,

@@ -20,7 +20,7 @@ const struct command command_read = {
     .details = "Waits for a ready match, and exits 1 if --timeout passes first. --all prints what\n"
                "matches now, in order, and exits 0 even if nothing does.",
     .example = "muster read job :int ... --where \"kind = 'c'\" --timeout 5s",
-    .options = WITH(TIMEOUT) | WITH(ALL),
+    .options = {WITH(TIMEOUT), WITH(ALL)},
     .takes_template = true,
     .run = run_read,
 };
@@ -102,7 +102,7 @@ const struct command command_dead = {
         "Prints {\"tuple\":[...],\"attempts\":5,\"reason\":\"...\"} for each. They stay parked\n"
         "until `muster retry` or --purge.",
     .example = "muster dead job ...",
-    .options = WITH(PURGE),
+    .options = {WITH(PURGE)},
     .takes_template = true,
     .run = run_dead,
 };

@@ -8,10 +8,10 @@
 #include "runtime/program/message.h"
 #include "runtime/program/worker.h"
 
-#define FOR_COMMANDS (WITH(JOBS) | WITH(LIMIT) | WITH(DRAIN))
+#define FOR_COMMANDS WITH(JOBS), WITH(LIMIT), WITH(DRAIN)
 #define CONSUMER_OPTIONS                                                                           \
-    (WITH(WHERE) | WITH(TYPE) | WITH(TIMEOUT) | WITH(COUNT) | WITH(LEASE) | WITH(TRIES) |          \
-     WITH(BACKOFF) | FOR_COMMANDS)
+    WITH(WHERE), WITH(TYPE), WITH(TIMEOUT), WITH(COUNT), WITH(LEASE), WITH(TRIES), WITH(BACKOFF),  \
+        FOR_COMMANDS
 
 enum {
     ABSENCE_MS = 2000 /* for which what a consumer holds is kept, once its connection is lost */
@@ -104,10 +104,10 @@ static int consume(struct session *session, const struct arguments *arguments,
 
 static int check_usage(const struct arguments *arguments)
 {
-    option_set for_commands = arguments->given & FOR_COMMANDS;
+    const char *for_commands = GIVEN_AMONG(arguments, FOR_COMMANDS);
 
     if (for_commands && arguments->command.count == 0)
-        return fail(EXIT_USAGE, "--%s needs a command after --", options_first_name(for_commands));
+        return fail(EXIT_USAGE, "--%s needs a command after --", for_commands);
     int code = handover_check(arguments);
     return code ? code : launch_check(arguments->command, 1);
 }
@@ -134,7 +134,7 @@ const struct command command_receive = {
         "--count runs, --timeout with nothing to do, or --drain.",
     .example = "muster receive orders --where 'qty > 1' --timeout 5s\n"
                "  muster receive files -j 4 -- gzip {1}",
-    .options = CONSUMER_OPTIONS | WITH(ALL),
+    .options = {CONSUMER_OPTIONS, WITH(ALL)},
     .may_take_command = true,
     .subject = "a queue",
     .run = run_receive,
@@ -177,7 +177,7 @@ const struct command command_sub = {
         "exits 1 only if --count was not reached. COMMAND runs as under `muster receive`.",
     .example = "muster sub 'prices.*' --where \"currency = 'EUR'\"\n"
                "  muster sub orders.# --durable audit -- logger {1}",
-    .options = CONSUMER_OPTIONS | WITH(DURABLE) | WITH(SHARED),
+    .options = {CONSUMER_OPTIONS, WITH(DURABLE), WITH(SHARED)},
     .never_gives_up = true,
     .may_take_command = true,
     .subject = "a topic",

@@ -3,7 +3,7 @@
 #include "runtime/program/words.h"
 #include "runtime/program/writer.h"
 
-#define SEND_OPTIONS (WRITER_OPTIONS | WITH(TYPE) | WITH(CORRELATION_ID) | WITH(REPLY_TO))
+#define SEND_OPTIONS WRITER_OPTIONS, WITH(TYPE), WITH(CORRELATION_ID), WITH(REPLY_TO)
 
 static int send_to(struct session *session, const struct arguments *arguments,
                    muster_destination to)
@@ -41,7 +41,7 @@ const struct command command_send = {
         "or both: [\"tea\",{\"qty\":2}]. A body that is a map is [{\"a\":1},{}].",
     .example = "muster send orders tea qty=2\n"
                "  ls | muster send files --lines",
-    .options = SEND_OPTIONS,
+    .options = {SEND_OPTIONS},
     .subject = "a queue",
     .takes_fields = true,
     .run = run_send,
@@ -60,7 +60,7 @@ const struct command command_pub = {
         "Each subscription that wants a message gets it. They are given as for `muster send`.\n"
         "Exits 6, and nobody gets the message, if a durable subscription is full.",
     .example = "muster pub prices.tea 3.5 currency=EUR",
-    .options = SEND_OPTIONS,
+    .options = {SEND_OPTIONS},
     .subject = "a topic",
     .takes_fields = true,
     .run = run_pub,

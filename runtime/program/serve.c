@@ -6,7 +6,7 @@
 #include "runtime/program/process.h"
 
 #define GATEWAY_OPTIONS                                                                            \
-    (WITH(CERT) | WITH(CERT_KEY) | WITH(PASSWORD_FILE) | WITH(ALLOW_HOST) | WITH(ALLOW_ORIGIN))
+    WITH(CERT), WITH(CERT_KEY), WITH(PASSWORD_FILE), WITH(ALLOW_HOST), WITH(ALLOW_ORIGIN)
 
 struct server {
     struct session *session;
@@ -110,7 +110,7 @@ static int listen_on(struct server *server, struct words urls, const char *folde
 static int open_gateway(struct server *server, const struct arguments *arguments,
                         muster_node_options *options)
 {
-    option_set given = arguments->given & GATEWAY_OPTIONS;
+    const char *given = GIVEN_AMONG(arguments, GATEWAY_OPTIONS);
     struct problem problem;
     bool wanted = false;
 
@@ -118,7 +118,7 @@ static int open_gateway(struct server *server, const struct arguments *arguments
         wanted |= edge_speaks(arguments->listen.items[i]);
     if (!wanted && given)
         return fail(EXIT_USAGE, "--%s is for a stomp:// or http:// address, and --listen has none",
-                    options_first_name(given));
+                    given);
     if (!wanted)
         return EXIT_DONE;
     int code = edge_open(&server->edge, &server->session->loop, arguments, options, &problem);
@@ -177,8 +177,8 @@ const struct command command_serve = {
                "/metrics, /health and STOMP at /ws. An address beyond loopback needs a key.\n"
                "With a roster of 3 or 5 it is a node of a cluster, and --bind is its own entry.",
     .example = "muster serve ./data --listen default --listen tcp://127.0.0.1:7400",
-    .options = WITH(MEMORY) | WITH(LISTEN) | WITH(MAX_MEMORY) | WITH(MAX_CONNECTIONS) | WITH(BIND) |
-               WITH(ROSTER) | GATEWAY_OPTIONS,
+    .options = {WITH(MEMORY), WITH(LISTEN), WITH(MAX_MEMORY), WITH(MAX_CONNECTIONS), WITH(BIND),
+                WITH(ROSTER), GATEWAY_OPTIONS},
     .serves = true,
     .run = run_serve,
 };

@@ -33,7 +33,7 @@ const struct command command_take = {
         "only once it has been printed. With --lease it is held instead, until `muster done`\n"
         "or `muster release`, and prints as {\"lease\":\"TOKEN\",\"attempt\":1,\"tuple\":[...]}.",
     .example = "muster take job :int --lease 30s",
-    .options = WITH(TIMEOUT) | WITH(ALL) | WITH(COUNT) | WITH(LEASE) | WITH(TRIES) | WITH(BACKOFF),
+    .options = {WITH(TIMEOUT), WITH(ALL), WITH(COUNT), WITH(LEASE), WITH(TRIES), WITH(BACKOFF)},
     .takes_template = true,
     .run = run_take,
 };

@@ -162,7 +162,7 @@ const struct command command_wait = {
     .details = "Ends when no match is ready, held or delayed. Exits 5 if any match is then dead,\n"
                "and 1 if --timeout passes first. On a terminal it shows progress and time left.",
     .example = "muster wait job ... --timeout 1h",
-    .options = WITH(TIMEOUT),
+    .options = {WITH(TIMEOUT)},
     .takes_template = true,
     .run = run_wait,
 };

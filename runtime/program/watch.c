@@ -58,7 +58,7 @@ const struct command command_watch = {
         "have missed some it prints {\"event\":\"gap\",\"missed\":N}, and N may be null. It says\n"
         "\"watching\" on standard error once it has begun.",
     .example = "muster watch job ... --count 10",
-    .options = WITH(COUNT),
+    .options = {WITH(COUNT)},
     .never_gives_up = true,
     .takes_template = true,
     .run = run_watch,

@@ -32,8 +32,8 @@ const struct command command_work = {
         "on. An argument that is exactly {2} or {.name} becomes that field; {{ is a brace.\n"
         "Exit 0 finishes the tuple. Anything else is a failed attempt, which is tried again.",
     .example = "muster work file :str --result sum -j 4 -- sha256sum {2}",
-    .options = WITH(RESULT) | WITH(JOBS) | WITH(LEASE) | WITH(TRIES) | WITH(BACKOFF) | WITH(LIMIT) |
-               WITH(DRAIN),
+    .options = {WITH(RESULT), WITH(JOBS), WITH(LEASE), WITH(TRIES), WITH(BACKOFF), WITH(LIMIT),
+                WITH(DRAIN)},
     .never_gives_up = true,
     .takes_template = true,
     .takes_command = true,

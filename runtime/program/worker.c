@@ -293,7 +293,7 @@ static int outcome(const struct worker *worker)
     int signal = worker->session->signal;
 
     /* A signal is the one way to end an endless worker, but it leaves any other unfinished. */
-    if (signal && !worker->drained && arguments->given & (WITH(DRAIN) | WITH(COUNT) | WITH(ALL)))
+    if (signal && !worker->drained && GIVEN_AMONG(arguments, WITH(DRAIN), WITH(COUNT), WITH(ALL)))
         return EXIT_SIGNAL + signal;
     bool fell_short = GIVEN(arguments, COUNT) || (worker->taken == 0 && !GIVEN(arguments, ALL));
     return worker->timed_out && fell_short ? EXIT_NO_MATCH : EXIT_DONE;

@@ -38,6 +38,6 @@ const struct command command_write = {
                "fields, and any other value or a line of text adds one field.",
     .example = "muster write job 17 kind=c\n"
                "  find . -name '*.c' | muster write file --lines --unique {2}",
-    .options = WRITER_OPTIONS | WITH(UNIQUE),
+    .options = {WRITER_OPTIONS, WITH(UNIQUE)},
     .run = run_write,
 };

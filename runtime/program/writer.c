@@ -354,7 +354,8 @@ int writer_run(struct session *session, const struct arguments *arguments, struc
 
     int code = words_to_tuple(fields, &writer->words);
     if (!code)
-        code = (arguments->given & (WITH(STDIN) | WITH(LINES)) ? write_input : write_one)(writer);
+        code =
+            (GIVEN(arguments, STDIN) || GIVEN(arguments, LINES) ? write_input : write_one)(writer);
     batch_clear(writer->next);
     batch_clear(writer->sent);
     muster_tuple_free(writer->words);

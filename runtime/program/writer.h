@@ -5,8 +5,7 @@
 #include "runtime/program/session.h"
 
 #define WRITER_OPTIONS                                                                             \
-    (WITH(STDIN) | WITH(LINES) | WITH(ATOMIC) | WITH(PRIORITY) | WITH(TTL) | WITH(DELAY) |         \
-     WITH(TRANSIENT))
+    WITH(STDIN), WITH(LINES), WITH(ATOMIC), WITH(PRIORITY), WITH(TTL), WITH(DELAY), WITH(TRANSIENT)
 
 /* Each begins with `fields`. They are messages to `to`, or tuples if that is NULL. */
 int writer_run(struct session *session, const struct arguments *arguments, struct words fields,
