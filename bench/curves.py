@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import growth
 from trial import Trial
 
 
@@ -19,4 +20,64 @@ class Curve:
     charted: tuple[str, ...] = ()  # the figures that each get a panel in the chart of growth
 
 
-CURVES: dict[str, Curve] = {}
+CURVES = {
+    "tuples": Curve(
+        "Tuples",
+        (1_000, 10_000, 100_000, 1_000_000, 10_000_000),
+        growth.tuples,
+        headings={
+            "bytes_each": "Bytes each",
+            "take_us": "Keyed take, µs",
+            "restart_s": "Restart, s",
+            "fill_wait_ms": "Longest wait in filling, ms",
+            "snapshot_wait_ms": "In a snapshot",
+            "index_wait_ms": "In an index build",
+            "drain_wait_ms": "In draining",
+        },
+        charted=("take_us", "restart_s"),
+    ),
+    "backlogs": Curve(
+        "Messages",
+        (10_000, 100_000, 2_000_000),
+        growth.backlogs,
+        headings={
+            "queue_wait_ms": "Longest wait as a queue is filled and deleted, ms",
+            "temporary_wait_ms": "A temporary queue",
+        },
+    ),
+    "subscriptions": Curve(
+        "Subscriptions",
+        (1, 100, 10_000, 100_000),
+        growth.subscriptions,
+        headings={
+            "selectors_per_s": "Messages/s, by equality",
+            "ranges_per_s": "By range",
+            "selectors_subscribe_s": "Subscribing, s",
+            "selectors_mib": "Memory, MiB",
+        },
+        charted=("selectors_per_s",),
+    ),
+    "clients": Curve(
+        "Clients",
+        (1, 10, 100, 1_000, 5_000),
+        growth.clients,
+        headings={
+            "items_per_s": "Items/s",
+            "mib": "Memory, MiB",
+            "beside_idle_per_s": "One client's items/s, beside as many idle ones",
+        },
+        charted=("items_per_s",),
+    ),
+    "payloads": Curve(
+        "Bytes",
+        (10, 100, 1 << 10, 1 << 14, 1 << 17, 1 << 20),
+        growth.payloads,
+        headings={
+            "durable_per_s": "Durable items/s",
+            "durable_mib_per_s": "MiB/s",
+            "memory_per_s": "In memory, items/s",
+            "memory_mib_per_s": "MiB/s",
+        },
+        charted=("durable_mib_per_s",),
+    ),
+}

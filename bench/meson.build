@@ -1,7 +1,8 @@
 generators = {
+  'chore-muster': [files('load/chore_muster.c', 'load/items.c', 'load/probe.c'), muster_dep],
   'cycle-muster': [files('load/cycle.c', 'load/cycle_muster.c'), muster_dep],
   'flow-muster': [files('load/flow.c', 'load/flow_muster.c'), muster_dep],
-  'keyed-muster': [files('load/keyed_muster.c'), muster_dep],
+  'keyed-muster': [files('load/items.c', 'load/keyed_muster.c'), muster_dep],
   'total-muster': [files('load/total.c', 'load/total_muster.c'), muster_dep],
   'writes-muster': [files('load/writes_muster.c'), muster_dep],
 }

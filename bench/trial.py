@@ -29,6 +29,7 @@ class Sample:
     items: int
     seconds: float
     syncs_per_request: float | None = None
+    opening_seconds: float | None = None  # that it took to connect and subscribe
 
 
 def output_of(*command: Word, timeout_s: float = PATIENCE_S) -> str:
@@ -58,7 +59,7 @@ class Trial:
         with socket.socket(socket.AF_INET if self.port else socket.AF_UNIX) as probe:
             return probe.connect_ex((LOOPBACK, self.port) if self.port else str(self.socket)) == 0
 
-    def serve(self, *command: Word) -> None:
+    def serve(self, *command: Word) -> subprocess.Popen[bytes]:
         """Starts a server for the rest of the trial, and waits until it listens."""
         log = self.scratch / "server.log"
         with log.open("a") as output:
@@ -70,6 +71,7 @@ class Trial:
             if server.poll() is not None or time.monotonic() > deadline:
                 sys.exit(f"bench: {command[0]} did not start\n{log.read_text()}")
             time.sleep(0.01)
+        return server
 
     def generator(self, name: str) -> list[Word]:
         return [self.settings.build / "bench" / name]

@@ -6,23 +6,38 @@
 #include <stdlib.h>
 #include <string.h>
 
+static char filler(uint64_t item)
+{
+    return (char)('a' + item % 26);
+}
+
+void payload_fill_sized(char *payload, size_t size, uint64_t item)
+{
+    memset(payload, filler(item), size);
+    memcpy(payload, &item, sizeof item);
+}
+
+uint64_t payload_check_sized(const char *payload, size_t size, size_t expected_size)
+{
+    if (size != expected_size)
+        errx(EXIT_FAILURE, "an item arrived with %zu bytes", size);
+    uint64_t item;
+    memcpy(&item, payload, sizeof item);
+    const char *rest = payload + sizeof item;
+    size -= sizeof item;
+    if (size > 0 && (rest[0] != filler(item) || memcmp(rest, rest + 1, size - 1) != 0))
+        errx(EXIT_FAILURE, "an item arrived damaged");
+    return item;
+}
+
 void payload_fill(char payload[PAYLOAD_BYTES], uint64_t item)
 {
-    memset(payload, 'a' + (int)(item % 26), PAYLOAD_BYTES);
-    memcpy(payload, &item, sizeof item);
+    payload_fill_sized(payload, PAYLOAD_BYTES, item);
 }
 
 uint64_t payload_check(const char *payload, size_t size)
 {
-    if (size != PAYLOAD_BYTES)
-        errx(EXIT_FAILURE, "an item arrived with %zu bytes", size);
-    uint64_t item;
-    char expected[PAYLOAD_BYTES];
-    memcpy(&item, payload, sizeof item);
-    payload_fill(expected, item);
-    if (memcmp(payload, expected, PAYLOAD_BYTES) != 0)
-        errx(EXIT_FAILURE, "an item arrived damaged");
-    return item;
+    return payload_check_sized(payload, size, PAYLOAD_BYTES);
 }
 
 struct arrivals {
@@ -62,4 +77,10 @@ void *must_have(void *allocation)
 void report(uint64_t items, uint64_t elapsed_ns)
 {
     printf("{\"items\":%" PRIu64 ",\"seconds\":%.9f}\n", items, (double)elapsed_ns / 1e9);
+}
+
+void report_opening(uint64_t items, uint64_t elapsed_ns, uint64_t opening_ns)
+{
+    printf("{\"items\":%" PRIu64 ",\"seconds\":%.9f,\"opening_seconds\":%.9f}\n", items,
+           (double)elapsed_ns / 1e9, (double)opening_ns / 1e9);
 }

@@ -15,6 +15,10 @@ void payload_fill(char payload[PAYLOAD_BYTES], uint64_t item);
 /* The item's number. Ends the program if the payload is not what payload_fill makes. */
 uint64_t payload_check(const char *payload, size_t size);
 
+/* The same for any size from 8 bytes up. */
+void payload_fill_sized(char *payload, size_t size, uint64_t item);
+uint64_t payload_check_sized(const char *payload, size_t size, size_t expected_size);
+
 /* The items that have arrived. The caller frees it. */
 struct arrivals *arrivals_new(void);
 
@@ -28,5 +32,6 @@ uint64_t parse_count(const char *word);
 void *must_have(void *allocation);
 
 void report(uint64_t items, uint64_t elapsed_ns);
+void report_opening(uint64_t items, uint64_t elapsed_ns, uint64_t opening_ns);
 
 #endif

@@ -25,7 +25,7 @@ struct lane {
 
 /* The client's side. Any failure ends the program. With `jobs`, a take needs a finish. */
 struct client *client_open(uv_loop_t *loop, const char *socket_path, size_t lanes, bool jobs);
-void client_write(struct lane *lane, const char payload[PAYLOAD_BYTES]);
+void client_write(struct lane *lane, const char *payload, size_t size);
 void client_take(struct lane *lane);
 void client_finish(struct lane *lane);
 void client_close(struct client *client);

@@ -38,11 +38,11 @@ static void on_written(muster_future *future, int status, void *lane)
     lane_written(lane);
 }
 
-void client_write(struct lane *lane, const char payload[PAYLOAD_BYTES])
+void client_write(struct lane *lane, const char *payload, size_t size)
 {
     muster_tuple *tuple = must_have(muster_tuple_new());
     check(muster_tuple_add(tuple, NULL, muster_str("job")));
-    check(muster_tuple_add(tuple, NULL, muster_bytes(payload, PAYLOAD_BYTES)));
+    check(muster_tuple_add(tuple, NULL, muster_bytes(payload, size)));
     muster_future *future;
     check(muster_write_async(lane->client->space, &tuple, 1, &future));
     muster_future_then(future, on_written, lane);

@@ -138,8 +138,10 @@ static void on_written(struct lane *lane, const redisReply *reply)
     lane_written(lane);
 }
 
-void client_write(struct lane *lane, const char payload[PAYLOAD_BYTES])
+void client_write(struct lane *lane, const char *payload, size_t size)
 {
+    if (size != PAYLOAD_BYTES)
+        errx(2, "Redis's payloads take %d bytes", PAYLOAD_BYTES);
     struct command write = lane->client->write;
     memcpy(write.text + write.size - strlen("\r\n") - PAYLOAD_BYTES, payload, PAYLOAD_BYTES);
     append(lane->client, write);

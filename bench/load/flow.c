@@ -17,6 +17,7 @@ struct flow {
     struct work work;
     struct client *client;
     struct producer *producers;
+    uint64_t opening_ns;       /* that it took to connect and subscribe */
     uint64_t copies;           /* how many consumers get each message */
     uint64_t due;              /* the deliveries that all the sends so far should make */
     uint64_t *after;           /* for each consumer and producer, one past the last item */
@@ -58,7 +59,7 @@ void flow_acknowledged(struct flow *flow, size_t count)
 static void check_published(struct flow *flow, size_t consumer, uint64_t item)
 {
     uint64_t expected = flow->after[consumer];
-    if (flow->work.kind == FLOW_SELECTORS)
+    if (work_has_keys(&flow->work))
         expected = expected ? expected - 1 + flow->work.consumers : consumer;
     if (item != expected)
         errx(EXIT_FAILURE, "item %" PRIu64 " came in place of %" PRIu64, item, expected);
@@ -92,7 +93,9 @@ void flow_delivers(struct flow *flow, size_t consumer, const char *payload, size
 static void run(struct flow *flow, uint64_t warm_up_ms, uint64_t measure_ms)
 {
     uv_loop_t *loop = must_have(uv_default_loop());
+    uint64_t start_ns = uv_hrtime();
     flow->client = client_open(loop, flow, &flow->work);
+    flow->opening_ns = uv_hrtime() - start_ns;
     meter_start(&flow->meter, loop, warm_up_ms, measure_ms);
     while (!flow->meter.ending || flow->meter.finished < flow->due) {
         for (size_t i = 0; i < flow->work.producers; i++)
@@ -104,11 +107,11 @@ static void run(struct flow *flow, uint64_t warm_up_ms, uint64_t measure_ms)
 
 static enum flow_kind parse_kind(const char *word)
 {
-    static const char *const names[] = {"topic", "selectors", "queue"};
+    static const char *const names[] = {"topic", "selectors", "ranges", "queue"};
     for (enum flow_kind kind = FLOW_TOPIC; kind <= FLOW_QUEUE; kind++)
         if (strcmp(word, names[kind]) == 0)
             return kind;
-    errx(2, "%s is not topic, selectors or queue", word);
+    errx(2, "%s is not topic, selectors, ranges or queue", word);
 }
 
 int main(int argc, char **argv)
@@ -136,7 +139,7 @@ int main(int argc, char **argv)
         flow.producers[i].next = i;
 
     run(&flow, parse_count(argv[2]), parse_count(argv[3]));
-    report(flow.meter.measured_items, flow.meter.measured_ns);
+    report_opening(flow.meter.measured_items, flow.meter.measured_ns, flow.opening_ns);
     free(flow.arrivals);
     free(flow.after);
     free(flow.producers);

@@ -9,6 +9,7 @@
 #ifndef BENCH_LOAD_FLOW_H
 #define BENCH_LOAD_FLOW_H
 
+#include <stdbool.h>
 #include <uv.h>
 
 #include "bench/load/common.h"
@@ -16,6 +17,7 @@
 enum flow_kind {
     FLOW_TOPIC,     /* transient, and every consumer gets every message */
     FLOW_SELECTORS, /* the same, but only the consumer whose number is the message's key */
+    FLOW_RANGES,    /* the same, with a range around the key in place of an equality */
     FLOW_QUEUE,     /* persistent and acknowledged, with one send in flight from each producer */
 };
 
@@ -25,6 +27,11 @@ struct work {
     size_t producers, consumers, connections;
     uint64_t window;
 };
+
+static inline bool work_has_keys(const struct work *work)
+{
+    return work->kind == FLOW_SELECTORS || work->kind == FLOW_RANGES;
+}
 
 struct client;
 struct flow;

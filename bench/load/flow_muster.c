@@ -105,10 +105,14 @@ static void receive(struct consumer *consumer)
 static void consume(struct client *client, struct consumer *consumer)
 {
     const struct work *work = client->work;
-    char selector[32];
-    snprintf(selector, sizeof selector, "account = %zu", consumer->number);
+    char selector[80];
+    if (work->kind == FLOW_RANGES)
+        snprintf(selector, sizeof selector, "account >= %zu AND account < %zu", consumer->number,
+                 consumer->number + 1);
+    else
+        snprintf(selector, sizeof selector, "account = %zu", consumer->number);
     muster_consumer_options options = {
-        .selector = work->kind == FLOW_SELECTORS ? selector : NULL,
+        .selector = work_has_keys(work) ? selector : NULL,
         .notify = work->kind == FLOW_QUEUE ? NULL : on_message,
         .on_gap = on_gap,
         .arg = consumer,
@@ -165,7 +169,7 @@ void client_send(struct client *client, size_t producer, size_t key,
     bool persistent = client->work->kind == FLOW_QUEUE;
     muster_message *message = must_have(muster_message_new(muster_bytes(payload, PAYLOAD_BYTES)));
     muster_message_set_transient(message, !persistent);
-    if (client->work->kind == FLOW_SELECTORS)
+    if (work_has_keys(client->work))
         check(muster_message_set(message, "account", muster_int((int64_t)key)));
 
     struct producer *from = &client->producers[producer];

@@ -1,0 +1,121 @@
+"""How one node grows: with its tuples, backlogs, subscriptions, clients and payloads."""
+
+import json
+import resource
+import time
+from pathlib import Path
+
+from trial import Sample, Trial, Word, output_of
+
+CHORE_PATIENCE_S = 600
+CONNECTING_MS_PER_CLIENT = 0.2
+PAYLOAD_BYTES = 100
+BYTES_IN_FLIGHT = 8 << 20
+
+
+class Node:
+    def __init__(self, trial: Trial, *, durable: bool) -> None:
+        self.trial = trial
+        self.program = trial.settings.build / "runtime/program/muster"
+        self.store: Word = trial.data if durable else "--memory"
+        self.start()
+        self.empty_bytes = self.resident_bytes("VmRSS")
+
+    def start(self) -> None:
+        """Returns once the node has answered a request."""
+        self.process = self.trial.serve(
+            self.program, "serve", self.store, "--listen", self.trial.url
+        )
+        self.tuples = json.loads(output_of(self.program, "stats", "--url", self.trial.url))["tuples"]
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def restart(self) -> float:
+        """Kills it, and returns the seconds that the next one takes to start."""
+        self.stop()
+        began = time.monotonic()
+        self.start()
+        return time.monotonic() - began
+
+    def resident_bytes(self, key: str) -> int:
+        lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
+        return next(int(line.split()[1]) for line in lines if line.startswith(key)) * 1024
+
+    def gained_bytes(self, *, at_peak: bool = False) -> int:
+        return self.resident_bytes("VmHWM" if at_peak else "VmRSS") - self.empty_bytes
+
+    def chore(self, name: str, population: int) -> dict[str, float]:
+        """Its time, and the longest that any request of the probes waited meanwhile."""
+        words = *self.trial.generator("chore-muster"), self.trial.socket, name, population
+        report = json.loads(output_of(*words, timeout_s=CHORE_PATIENCE_S))
+        return {
+            f"{name}_s": report["seconds"],
+            f"{name}_wait_ms": max(report["transient_ms"], report["durable_ms"]),
+        }
+
+
+def rate(sample: Sample) -> float:
+    return sample.items / sample.seconds
+
+
+def tuples(trial: Trial, population: int) -> dict[str, float]:
+    node = Node(trial, durable=True)
+    figures = node.chore("fill", population)
+    figures["bytes_each"] = node.gained_bytes() / population
+    figures["take_us"] = 1e6 / rate(trial.load(trial.generator("keyed-muster"), population))
+    figures |= node.chore("snapshot", population)
+    figures["restart_s"] = node.restart()
+    if node.tuples != population:
+        raise OSError(f"{node.tuples} of {population} tuples were there after a restart")
+    for name in "index", "drain":
+        figures |= node.chore(name, population)
+    return figures | {"drained_mib": node.gained_bytes() / 2**20}
+
+
+def backlogs(trial: Trial, population: int) -> dict[str, float]:
+    node = Node(trial, durable=True)
+    return node.chore("queue", population) | node.chore("temporary", population)
+
+
+def subscriptions(trial: Trial, count: int) -> dict[str, float]:
+    figures = {}
+    for kind in "selectors", "ranges":
+        trial.use_tcp()
+        node = Node(trial, durable=False)
+        work = kind, 1, count, min(count, 10), 1_000
+        sample = trial.load(trial.generator("flow-muster"), *work)
+        figures[f"{kind}_per_s"] = rate(sample)
+        figures[f"{kind}_subscribe_s"] = sample.opening_seconds or 0
+        figures[f"{kind}_mib"] = node.gained_bytes(at_peak=True) / 2**20
+        node.stop()
+    return figures
+
+
+def cycle(trial: Trial, *work: Word, connections: int = 1) -> float:
+    connecting_ms = round(connections * CONNECTING_MS_PER_CLIENT)
+    generator = trial.generator("cycle-muster")
+    return rate(trial.load(generator, "items", *work, least_warm_up_ms=connecting_ms))
+
+
+def clients(trial: Trial, count: int) -> dict[str, float]:
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    node = Node(trial, durable=False)
+    return {
+        "items_per_s": cycle(trial, count, 1, connections=count),
+        "mib": node.gained_bytes(at_peak=True) / 2**20,
+        "beside_idle_per_s": cycle(trial, 1, 1, PAYLOAD_BYTES, count, connections=count),
+    }
+
+
+def payloads(trial: Trial, size: int) -> dict[str, float]:
+    figures = {}
+    for kind in "durable", "memory":
+        node = Node(trial, durable=kind == "durable")
+        items_per_s = cycle(trial, 1, min(64, BYTES_IN_FLIGHT // size), size)
+        figures[f"{kind}_per_s"] = items_per_s
+        figures[f"{kind}_mib_per_s"] = items_per_s * size / 2**20
+        node.stop()
+    return figures
