@@ -12,7 +12,7 @@ static const struct command *const commands[] = {
     &command_destinations, &command_purge,       &command_delete,      &command_send_back,
     &command_forward,      &command_join,        &command_shout,       &command_members,
     &command_lead,         &command_keygen,      &command_token,       &command_certificate,
-    &command_backup,       &command_restore,
+    &command_backup,       &command_restore,     &command_bench,
 };
 
 static const char conventions[] =

@@ -29,7 +29,7 @@ extern const struct command command_send, command_receive, command_browse, comma
     command_purge, command_delete, command_send_back, command_forward;
 extern const struct command command_join, command_shout, command_members, command_lead,
     command_keygen, command_token, command_certificate;
-extern const struct command command_backup, command_restore;
+extern const struct command command_backup, command_restore, command_bench;
 
 const struct command *command_find(const char *name);
 

@@ -10,17 +10,22 @@ int group_options_check_name(const struct arguments *arguments, const char *comm
     return EXIT_DONE;
 }
 
-int group_options_order(const struct arguments *arguments, muster_order *order)
+const char *group_order_name(muster_order order)
 {
     static const char *const names[] = {
         [MUSTER_FIFO] = "fifo",
         [MUSTER_CAUSAL] = "causal",
         [MUSTER_TOTAL] = "total",
     };
-    const char *name = arguments->order ? arguments->order : names[MUSTER_TOTAL];
+    return names[order];
+}
 
-    for (*order = MUSTER_FIFO; *order < COUNT_OF(names); ++*order)
-        if (strcmp(name, names[*order]) == 0)
+int group_options_order(const struct arguments *arguments, muster_order *order)
+{
+    const char *name = arguments->order ? arguments->order : group_order_name(MUSTER_TOTAL);
+
+    for (*order = MUSTER_FIFO; *order <= MUSTER_TOTAL; ++*order)
+        if (strcmp(name, group_order_name(*order)) == 0)
             return EXIT_DONE;
     return fail(EXIT_USAGE, "--order takes fifo, causal or total, not '%.200s'", name);
 }

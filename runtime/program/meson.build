@@ -1,3 +1,4 @@
+subdir('bench')
 subdir('console')
 subdir('gateway')
 
@@ -58,6 +59,7 @@ muster_program = executable(
     'write.c',
     'writer.c',
   ),
+  bench_sources,
   console_sources,
   gateway_sources,
   include_directories: includes,

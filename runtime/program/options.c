@@ -12,6 +12,9 @@
 enum {
     LONG_OPTION = 256, /* plus an option's id, as getopt_long returns it */
     MAX_JOBS = 1024,
+    MAX_CLIENTS = 10000,
+    MAX_IN_FLIGHT = 50000,
+    MAX_RATE = 1000000000,
 };
 
 enum kind {
@@ -109,9 +112,24 @@ static const struct row {
     [OPTION_REASON] = {"reason", "TEXT", "kept with it if this was the last try", .kind = TEXT,
                        AT(reason)},
     [OPTION_PURGE] = {"purge", .help = "remove them too"},
+    [OPTION_CLIENTS] = {"clients", "N", "connections that write or send (50; for a topic, 1)",
+                        .kind = NUMBER, AT(clients), 1, MAX_CLIENTS},
+    [OPTION_CONSUMERS] = {"consumers", "N", "of the queue or the topic (10)", .kind = NUMBER,
+                          AT(consumers), 1, MAX_CLIENTS},
+    [OPTION_MEMBERS] = {"members", "N", "of the group (3)", .kind = NUMBER, AT(members), 2,
+                        MUSTER_MAX_MEMBERS},
+    [OPTION_IN_FLIGHT] = {"in-flight", "N", "from each sender (1; for a topic or group, 4000)",
+                          .kind = NUMBER, AT(in_flight), 1, MAX_IN_FLIGHT},
+    [OPTION_SIZE] = {"size", "SIZE", "of each item's payload, such as 4K (100)", .kind = SIZE,
+                     AT(size)},
+    [OPTION_TIME] = {"time", "D", "measure each load this long, after a warm-up (3s)",
+                     .kind = DURATION, AT(time_ms), 1},
+    [OPTION_RATE] = {"rate", "N", "measure only at this many a second; 0 is the peak",
+                     .kind = NUMBER, AT(rate), 0, MAX_RATE},
+    [OPTION_QUIET] = {"quiet", .help = "report no progress"},
     [OPTION_NAME] = {"name", "NAME", "what the members call this one (host and process id)",
                      .kind = TEXT, AT(name)},
-    [OPTION_ORDER] = {"order", "ORDER", "of the lines it sends: fifo, causal or total (total)",
+    [OPTION_ORDER] = {"order", "ORDER", "of what it sends: fifo, causal or total (total)",
                       .kind = TEXT, AT(order)},
     [OPTION_WAIT] = {"wait", "N", "start once a view has had this many members (1)", .kind = NUMBER,
                      AT(wait), 1, MUSTER_MAX_MEMBERS},
@@ -314,6 +332,8 @@ int options_parse(struct arguments *arguments, int argc, char **argv)
         .priority = MUSTER_DEFAULT_PRIORITY,
         .jobs = 1,
         .tries = MUSTER_DEFAULT_TRIES,
+        .size = 100,
+        .time_ms = 3000,
     };
     if (!arguments->words.items || !arguments->listen.items || !arguments->seeds.items ||
         !arguments->allowed_hosts.items || !arguments->allowed_origins.items)

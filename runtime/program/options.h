@@ -54,6 +54,14 @@ enum option_id {
     OPTION_DRAIN,
     OPTION_REASON,
     OPTION_PURGE,
+    OPTION_CLIENTS,
+    OPTION_CONSUMERS,
+    OPTION_MEMBERS,
+    OPTION_IN_FLIGHT,
+    OPTION_SIZE,
+    OPTION_TIME,
+    OPTION_RATE,
+    OPTION_QUIET,
     OPTION_NAME,
     OPTION_ORDER,
     OPTION_WAIT,
@@ -108,6 +116,8 @@ struct arguments {
     const char *name, *order, *bind, *roster, *multicast, *interface;
     struct words seeds;
     int64_t wait, hops, seek_ms;
+
+    int64_t clients, consumers, members, in_flight, size, time_ms, rate;
 
     const char *unsettled[OPTION_END]; /* values whose meaning depends on the command */
 };

@@ -44,6 +44,10 @@ static _Noreturn void guard(const struct guardian *guardian, int lifeline)
     for (size_t i = 0; i < guardian->slots; i++)
         if (guardian->groups[i] > 0)
             kill(-guardian->groups[i], SIGKILL);
+    if (guardian->errand) {
+        sleep(1); /* for others to notice our death too */
+        execv(OWN_PROGRAM, (char **)guardian->errand);
+    }
     _exit(0);
 }
 
@@ -86,6 +90,19 @@ void guardian_stop(struct guardian *guardian)
     close(guardian->lifeline);
     reap(guardian->pid);
     munmap(guardian->groups, guardian->slots * sizeof(pid_t));
+}
+
+int guardian_start_with_errand(struct guardian *guardian, const char *const *argv)
+{
+    *guardian = (struct guardian){.errand = argv};
+    return fork_guardian(guardian);
+}
+
+void guardian_dismiss(struct guardian *guardian)
+{
+    kill(guardian->pid, SIGKILL);
+    reap(guardian->pid);
+    close(guardian->lifeline);
 }
 
 struct child {

@@ -13,11 +13,14 @@
 
 #include "base/common.h"
 
+#define OWN_PROGRAM "/proc/self/exe"
+
 struct guardian {
     pid_t pid;
     int lifeline;
     pid_t *groups; /* a slot for each child that may run at once; 0 if it is free */
     size_t slots;
+    const char *const *errand;
 };
 
 /* This and process_spawn return an errno. */
@@ -25,6 +28,10 @@ int guardian_start(struct guardian *guardian, size_t slots);
 
 /* Kills whatever groups are left. */
 void guardian_stop(struct guardian *guardian);
+
+/* One that has no groups. A moment after our death it runs this program, with these arguments. */
+int guardian_start_with_errand(struct guardian *guardian, const char *const *argv);
+void guardian_dismiss(struct guardian *guardian);
 
 struct process_spec {
     char **argv, **envp;

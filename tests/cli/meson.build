@@ -31,6 +31,7 @@ cli_names += ['http', 'websocket', 'passwords', 'metrics']
 cli_names += ['listings', 'console']
 cli_names += ['join', 'membership', 'lead']
 cli_names += ['cluster', 'cluster_folders', 'backup']
+cli_names += ['bench']
 
 foreach name : cli_names
   test(
@@ -42,3 +43,6 @@ foreach name : cli_names
     timeout: 300,
   )
 endforeach
+
+histogram_sources = files('test_histogram.c', '../../runtime/program/bench/histogram.c')
+test('histogram', executable('test_histogram', histogram_sources, dependencies: test_deps))

@@ -9,7 +9,7 @@ COMMANDS = "serve stats write read take count watch done renew release work wait
 COMMANDS += " join shout members lead keygen token certificate"
 COMMANDS += " send receive browse pub sub unsubscribe subscribers configure destinations"
 COMMANDS += " purge delete send-back forward backup restore"
-COMMANDS += " spaces clients"
+COMMANDS += " spaces clients bench"
 
 
 def test_version(bare):
