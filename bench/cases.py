@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import cluster_systems
 import group_systems
 import systems
+import workers
 from trial import Sample, Trial
 
 
@@ -98,6 +99,16 @@ def cluster(work: cluster_systems.Work) -> Case:
     )
 
 
+def commands(*, at_once: int) -> Case:
+    return Case(
+        muster=lambda trial: workers.muster(trial, at_once),
+        peer=lambda trial: workers.xargs(trial, at_once),
+        peer_name="xargs",
+        packages=("findutils",),
+        unit="commands/s",
+    )
+
+
 CASES = {
     "jobs": cycle("jobs", "Redis Streams", clients=50, in_flight=1, durable=True),
     "jobs-pipelined": cycle("jobs", "Redis Streams", clients=1, in_flight=64, durable=True),
@@ -112,4 +123,5 @@ CASES = {
     "cluster": cluster(cluster_systems.Work(clients=50)),
     "cluster-kill": cluster(cluster_systems.Work(clients=3, fault="kill")),
     "cluster-silence": cluster(cluster_systems.Work(clients=3, fault="silence")),
+    "work": commands(at_once=4),
 }

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import growth
+import limits
+import tails
 from trial import Trial
 
 
@@ -21,6 +23,8 @@ class Curve:
 
 
 CURVES = {
+    "limits": Curve("Limit", tuple(limits.LIMITS), limits.measure, runs=3),
+    "tails": Curve("Work", tuple(tails.TAILS), tails.measure, packages=("nftables",), runs=3),
     "tuples": Curve(
         "Tuples",
         (1_000, 10_000, 100_000, 1_000_000, 10_000_000),

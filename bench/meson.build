@@ -1,4 +1,5 @@
 generators = {
+  'bare': [files('load/bare.c'), uv],
   'chore-muster': [files('load/chore_muster.c', 'load/items.c', 'load/probe.c'), muster_dep],
   'cycle-muster': [files('load/cycle.c', 'load/cycle_muster.c'), muster_dep],
   'flow-muster': [files('load/flow.c', 'load/flow_muster.c'), muster_dep],

@@ -32,14 +32,16 @@ class Sample:
     opening_seconds: float | None = None  # that it took to connect and subscribe
 
 
-def output_of(*command: Word, timeout_s: float = PATIENCE_S) -> str:
-    return subprocess.check_output([str(word) for word in command], text=True, timeout=timeout_s)
+def output_of(*command: Word, timeout_s: float = PATIENCE_S, given: str | None = None) -> str:
+    words = [str(word) for word in command]
+    return subprocess.check_output(words, text=True, timeout=timeout_s, input=given)
 
 
 class Trial:
     def __init__(self, settings: Settings, cleanup: ExitStack) -> None:
         self.settings = settings
         self.cleanup = cleanup
+        self.program = settings.build / "runtime/program/muster"
         self.data = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=settings.data)))
         # Apart from the data, because a socket's path must be short.
         self.scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
