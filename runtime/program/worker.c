@@ -1,5 +1,5 @@
 /*
- * A slot for each command that may run at once, and one take for the free ones.
+ * A slot for each command that may run at once, and a few takes for the free ones.
  *
  * Callbacks see to what cannot wait: renewals, limits and pipes. All else happens in `step`, so a
  * worker whose standard error is blocked keeps its leases, and starts nothing new.
@@ -18,7 +18,8 @@
 
 enum {
     DESCRIPTORS_PER_JOB = 3,
-    OWN_DESCRIPTORS = 32
+    OWN_DESCRIPTORS = 32,
+    MAX_TAKES = 4,
 };
 
 struct job {
@@ -26,6 +27,12 @@ struct job {
     const char *token;
     struct renewal renewal;
     struct run run;
+};
+
+struct take {
+    muster_future *future; /* NULL if it is not in use */
+    size_t limit;
+    bool is_timed, cancelled;
 };
 
 struct worker {
@@ -39,8 +46,9 @@ struct worker {
     uint64_t wanted, taken;
     int64_t patience_ms; /* with nothing to do; or MUSTER_FOREVER */
     struct verdicts verdicts;
-    muster_future *take, *drain;
-    bool take_is_timed, take_cancelled;
+    struct take takes[MAX_TAKES];
+    size_t asked; /* their limits together */
+    muster_future *drain;
     bool drained, timed_out;
     bool told_of_left_out;
     int code; /* not 0 once something has made it stop */
@@ -192,17 +200,10 @@ static void check_call(struct worker *worker, int status)
         stop_for(worker, session_fail(worker->session, session_check(worker->session, status)));
 }
 
-static void collect_take(struct worker *worker)
+static void start_jobs(struct worker *worker, muster_future *take)
 {
-    int status = worker->take ? muster_future_wait(worker->take, 0) : MUSTER_EPENDING;
-
-    if (status == MUSTER_EPENDING)
-        return;
-    worker->timed_out = status == MUSTER_ETIMEOUT;
-    if (!worker->timed_out)
-        check_call(worker, status);
-    for (size_t i = 0, slot = 0; !status && i < muster_future_size(worker->take); i++, slot++) {
-        muster_tuple *tuple = muster_future_claim(worker->take, i);
+    for (size_t i = 0, slot = 0; i < muster_future_size(take); i++, slot++) {
+        muster_tuple *tuple = muster_future_claim(take, i);
         while (worker->jobs[slot].tuple)
             slot++;
         worker->drained = false;
@@ -213,9 +214,23 @@ static void collect_take(struct worker *worker)
         else
             start_job(worker, slot, tuple);
     }
-    muster_future_free(worker->take);
-    worker->take = NULL;
-    worker->take_cancelled = false;
+}
+
+static void collect_take(struct worker *worker, struct take *take)
+{
+    int status = take->future ? muster_future_wait(take->future, 0) : MUSTER_EPENDING;
+
+    if (status == MUSTER_EPENDING)
+        return;
+    if (status == MUSTER_ETIMEOUT)
+        worker->timed_out |= take->is_timed;
+    else
+        check_call(worker, status);
+    if (!status)
+        start_jobs(worker, take->future);
+    muster_future_free(take->future);
+    worker->asked -= take->limit;
+    *take = (struct take){0};
 }
 
 static void collect_drain(struct worker *worker)
@@ -239,30 +254,51 @@ static void follow_call(struct worker *worker, int status, muster_future *future
         session_wake_on(worker->session, future);
 }
 
-static void ask_for_more(struct worker *worker)
+static void start_take(struct worker *worker, struct take *take, size_t limit)
 {
-    muster_space *space = worker->source->space;
-    const muster_template *pattern = worker->source->pattern;
+    const struct source *source = worker->source;
+    muster_fetch how = source->terms;
+    bool waits = worker->asked == 0;
 
-    if (!worker->take && worker->running < worker->slots) {
-        muster_fetch how = worker->source->terms;
-        worker->take_is_timed = is_on_the_clock(worker);
-        how.timeout_ms = worker->take_is_timed ? worker->patience_ms : MUSTER_FOREVER;
-        how.limit = MIN(worker->slots - worker->running, worker->wanted - worker->taken);
-        int status = muster_take_async(space, pattern, &how, &worker->take);
-        follow_call(worker, status, worker->take);
-    }
+    take->is_timed = waits && is_on_the_clock(worker);
+    how.timeout_ms = take->is_timed ? worker->patience_ms : waits ? MUSTER_FOREVER : 0;
+    how.limit = limit;
+    int status = muster_take_async(source->space, source->pattern, &how, &take->future);
+    take->limit = status ? 0 : limit;
+    worker->asked += take->limit;
+    follow_call(worker, status, take->future);
+}
+
+/*
+ * A slot that has just come free does not wait for an earlier take's answer, so that its own take
+ * shares a sync with its verdict. But that one only looks, since waiting workers take turns.
+ */
+static void ask_for_more(struct worker *worker, bool slot_came_free)
+{
+    size_t room = MIN(worker->slots - worker->running, worker->wanted - worker->taken);
+    struct take *take = worker->takes;
+
+    while (take < worker->takes + MAX_TAKES && take->future)
+        take++;
+    if (take < worker->takes + MAX_TAKES && room > worker->asked &&
+        (worker->asked == 0 || slot_came_free))
+        start_take(worker, take, room - worker->asked);
     if (!worker->drain && GIVEN(worker->arguments, DRAIN)) {
-        int status = muster_wait_async(space, pattern, MUSTER_FOREVER, &worker->drain);
+        const struct source *source = worker->source;
+        int status =
+            muster_wait_async(source->space, source->pattern, MUSTER_FOREVER, &worker->drain);
         follow_call(worker, status, worker->drain);
     }
 }
 
-static void cancel_take(struct worker *worker)
+static void cancel_takes(struct worker *worker, bool timed_too)
 {
-    if (worker->take && !worker->take_cancelled)
-        muster_future_cancel(worker->take);
-    worker->take_cancelled = worker->take != NULL;
+    for (struct take *take = worker->takes; take < worker->takes + MAX_TAKES; take++) {
+        if (!take->future || take->cancelled || (take->is_timed && !timed_too))
+            continue;
+        muster_future_cancel(take->future);
+        take->cancelled = true;
+    }
 }
 
 /* False once there is nothing left to wait for. */
@@ -272,18 +308,20 @@ static bool step(struct worker *worker)
         stop_for(worker, source_tend(worker->source));
     /* In this order, a slot is not used again before the loop has closed its handles. */
     collect_drain(worker);
-    collect_take(worker);
+    for (size_t i = 0; i < MAX_TAKES; i++)
+        collect_take(worker, &worker->takes[i]);
     /* A take that is still open would get back what we are about to put back. */
     if (is_stopping(worker) || has_had_enough(worker))
-        cancel_take(worker);
+        cancel_takes(worker, true);
+    size_t were_running = worker->running;
     tend_jobs(worker);
-    if (is_on_the_clock(worker) && !worker->take_is_timed)
-        cancel_take(worker);
+    if (is_on_the_clock(worker))
+        cancel_takes(worker, false);
     if (!is_stopping(worker) && !has_had_enough(worker)) {
-        ask_for_more(worker);
+        ask_for_more(worker, worker->running < were_running);
         return true;
     }
-    return worker->take || worker->running > 0 || !list_empty(&worker->verdicts.unanswered);
+    return worker->asked > 0 || worker->running > 0 || !list_empty(&worker->verdicts.unanswered);
 }
 
 /* Of a worker that nothing went wrong for. */
@@ -330,7 +368,8 @@ static int work_in_slots(struct worker *worker)
     int code = work(worker);
 
     verdicts_abandon(&worker->verdicts);
-    muster_future_free(worker->take);
+    for (size_t i = 0; i < MAX_TAKES; i++)
+        muster_future_free(worker->takes[i].future);
     muster_future_free(worker->drain);
     for (size_t i = 0; i < worker->slots; i++)
         renewal_close(&worker->jobs[i].renewal);

@@ -258,3 +258,13 @@ def test_a_refused_renewal_stops_the_commands_group(muster):
     muster("done", token, "out other")
     assert muster.all() == [["out", "other"]]
     worker.stop()
+
+
+def test_a_worker_waits_with_one_take_however_its_slots_came_free(muster):
+    muster.fill("job", 2)
+    muster.start("work job :int -j 4", script('while [ ! -e "go$TUPLE_2" ]; do sleep 0.01; done'))
+    muster.until_stat("held", 2)
+    for number in range(2):
+        muster.touch(f"go{number}")
+        muster.until_stat("takes", number + 1)
+    assert muster.stats()["waiting"] == 1
