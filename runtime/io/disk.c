@@ -10,6 +10,10 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+enum {
+    DISPOSED_AT_ONCE_BYTES = 4 << 20
+};
+
 struct folder {
     struct disk disk;
     int fd; /* holds the lock */
@@ -101,6 +105,21 @@ static int truncate_file(struct disk *disk, int file, uint64_t size)
 {
     (void)disk;
     return or_errno(ftruncate(file, (off_t)size));
+}
+
+/*
+ * A commit's sync waits while the device is told of all the blocks that were freed, so few are
+ * freed at a time. A file that somebody has linked elsewhere is left whole.
+ */
+static void dispose_file(struct disk *disk, int file)
+{
+    struct stat info;
+    off_t size = fstat(file, &info) == 0 && info.st_nlink == 0 ? info.st_size : 0;
+
+    while ((size -= DISPOSED_AT_ONCE_BYTES) > 0)
+        if (truncate_file(disk, file, (uint64_t)size) < 0 || sync_file(disk, file) < 0)
+            break;
+    close(file);
 }
 
 static int read_file(struct disk *disk, int file, uint64_t offset, char *data, size_t size)
@@ -212,6 +231,7 @@ int disk_open(struct disk **disk, const char *path, struct error *error)
         .free_bytes = free_bytes,
         .open = open_file,
         .close = close_file,
+        .dispose = dispose_file,
         .size = file_size,
         .sync = sync_file,
         .truncate = truncate_file,

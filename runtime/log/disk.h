@@ -23,6 +23,8 @@ struct disk {
 
     int (*open)(struct disk *disk, const char *name, bool create); /* returns the file */
     void (*close)(struct disk *disk, int file);
+    /* Closes a file that no crash can bring back, and frees its space without a long pause. */
+    void (*dispose)(struct disk *disk, int file);
     int64_t (*size)(struct disk *disk, int file);
     int (*sync)(struct disk *disk, int file);
     int (*truncate)(struct disk *disk, int file, uint64_t size);

@@ -209,15 +209,28 @@ void log_job_write_snapshot(struct log_job *job)
 
 void log_job_publish_snapshot(struct log_job *job)
 {
-    if (create(job, LOG_NEW_SNAPSHOT_NAME) && publish(job, LOG_SNAPSHOT_NAME))
+    struct disk *disk = job->disk;
+    int old = disk->open(disk, LOG_SNAPSHOT_NAME, false); /* or the rename would free it at once */
+    bool published = create(job, LOG_NEW_SNAPSHOT_NAME) && publish(job, LOG_SNAPSHOT_NAME);
+
+    if (published)
         close_file(job);
+    if (old >= 0)
+        (published ? disk->dispose : disk->close)(disk, old);
     measure(job);
 }
 
 void log_job_discard_snapshot(struct log_job *job)
 {
+    int file = job->file;
+
     job->name = log_name(LOG_NEW_SNAPSHOT_NAME);
-    log_job_remove(job);
+    job->file = -1;
+    discard(job);
+    if (file >= 0)
+        job->disk->dispose(job->disk,
+                           file); /* recovery reads nothing of it, if it does come back */
+    measure(job);
 }
 
 void log_job_remove(struct log_job *job)

@@ -238,6 +238,42 @@ STORE_TEST(a_snapshot_replaces_the_past)
     assert_int_equal(f->replayed, 2);
 }
 
+static void make_snapshot(struct fixture *f, struct slice record)
+{
+    uint64_t before = log_stats(f->log).snapshots;
+
+    while (!log_snapshot_force(f->log))
+        await_progress(f);
+    log_snapshot_add(f->log, record);
+    log_snapshot_end(f->log);
+    while (log_stats(f->log).snapshots == before)
+        await_progress(f);
+}
+
+/* The size that a large snapshot is left with, once another has replaced it. */
+static off_t size_after_replacing(struct fixture *f, bool linked)
+{
+    static char large[9 * MIB];
+    struct stat info;
+
+    make_snapshot(f, (struct slice){large, sizeof large});
+    int file = open(path_of(f, LOG_SNAPSHOT_NAME), O_RDONLY);
+    char other[sizeof f->root + 8];
+    snprintf(other, sizeof other, "%s/link", f->root);
+    require(!linked || link(path_of(f, LOG_SNAPSHOT_NAME), other) == 0);
+    make_snapshot(f, slice_of("small"));
+    require(fstat(file, &info) == 0);
+    close(file);
+    return info.st_size;
+}
+
+STORE_TEST(an_old_snapshot_is_freed_in_pieces_unless_it_has_another_name)
+{
+    open_store(f);
+    assert_in_range(size_after_replacing(f, false), 1, 4 * MIB);
+    assert_true(size_after_replacing(f, true) > 9 * MIB);
+}
+
 STORE_TEST(the_folder_is_locked_while_it_is_open)
 {
     struct store *second;
@@ -355,6 +391,7 @@ int main(void)
         IN_FOLDER(records_of_all_sizes_come_back),
         IN_FOLDER(closing_syncs_what_was_appended_and_drops_a_snapshot),
         IN_FOLDER(a_snapshot_replaces_the_past),
+        IN_FOLDER(an_old_snapshot_is_freed_in_pieces_unless_it_has_another_name),
         IN_FOLDER(the_folder_is_locked_while_it_is_open),
         IN_FOLDER(a_path_that_is_no_folder_is_refused),
         IN_FOLDER(damage_is_refused_and_leaves_the_folder_unlocked),

@@ -264,6 +264,16 @@ static int truncate_file(struct disk *disk, int file, uint64_t size)
     return 0;
 }
 
+/* Its bytes are gone for good, so a crash that brought back its name would show. */
+static void dispose_file(struct disk *disk, int file)
+{
+    if (!simulation(disk)->fake.stopped) {
+        set_size(opened(disk, file), 0);
+        opened(disk, file)->safe.size = 0;
+    }
+    close_file(disk, file);
+}
+
 static int read_file(struct disk *disk, int file, uint64_t offset, char *data, size_t size)
 {
     const struct buffer *seen = &opened(disk, file)->seen;
@@ -323,6 +333,7 @@ struct fake_disk *fake_disk_new(uint64_t seed)
         .free_bytes = free_bytes,
         .open = open_file,
         .close = close_file,
+        .dispose = dispose_file,
         .size = file_size,
         .sync = sync_file,
         .truncate = truncate_file,
