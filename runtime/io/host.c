@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "runtime/io/folder.h"
+#include "runtime/io/heap.h"
 #include "runtime/io/peering.h"
 #include "runtime/io/store.h"
 #include "runtime/io/ticker.h"
@@ -15,6 +16,7 @@ enum {
 
 struct host {
     struct ticker ticker;
+    struct heap heap;
     struct node *node;
     struct store *store;     /* NULL in memory */
     struct peering *peering; /* NULL outside a cluster */
@@ -73,6 +75,8 @@ void host_turn(struct host *host)
         peering_report(host->peering, host->node);
         idle_ms = MIN(idle_ms, peering_idle_ms(host->peering));
     }
+    if (heap_release(&host->heap, node_memory_bytes(host->node)))
+        idle_ms = 0;
     ticker_sleep(&host->ticker, idle_ms);
 
     muster_failure_cb *on_failure = host->on_failure;
@@ -194,6 +198,7 @@ static void on_closed(struct ticker *ticker)
     struct host *host = CONTAINER_OF(ticker, struct host, ticker);
 
     node_free(host->node);
+    heap_close(&host->heap);
     free(host);
 }
 

@@ -7,6 +7,7 @@ library_sources += files(
   'draft_file.c',
   'envelope.c',
   'folder.c',
+  'heap.c',
   'host.c',
   'host_name.c',
   'ip.c',

@@ -217,6 +217,11 @@ int64_t node_idle_ms(const struct node *node)
     return due_ms == NEVER ? NEVER : MAX(due_ms - node->spaces.now.steady_ms, 0);
 }
 
+size_t node_memory_bytes(const struct node *node)
+{
+    return node->memory.used;
+}
+
 void *node_next_changed(struct node *node)
 {
     struct list *link = list_shift(&node->changed);

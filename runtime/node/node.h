@@ -64,6 +64,9 @@ void node_turn(struct node *node);
 /* How soon the next turn is due if nothing else happens, or NEVER. */
 int64_t node_idle_ms(const struct node *node);
 
+/* What counts toward its limit. */
+size_t node_memory_bytes(const struct node *node);
+
 /* NULL, or why the node has stopped. It then answers nobody. */
 const struct error *node_failure(const struct node *node);
 

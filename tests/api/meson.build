@@ -67,6 +67,7 @@ foreach name, extra : {
   'envelope': {},
   'group_discovery': {'sources': ['fixture.c', 'party.c'], 'wrap': 'uv_getaddrinfo'},
   'group_wire': {'sources': ['fixture.c', 'party.c', 'tap.c'], 'wrap': 'sendmmsg'},
+  'heap': {},
   'key': {'sources': ['fixture.c']},
   'refusal': {'sources': ['fixture.c', 'post.c', 'proxy.c'], 'wrap': 'journal_reserve'},
   'later_store': {'sources': ['fixture.c']},
