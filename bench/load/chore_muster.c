@@ -20,12 +20,6 @@ static void require(bool happened, const char *what)
         errx(EXIT_FAILURE, "the node's statistics do not show %s", what);
 }
 
-static void finish(const struct items *items, muster_future *future)
-{
-    await(items->loop, future);
-    muster_future_free(future);
-}
-
 /* Counts the matches, which must be that many, and frees the template. */
 static void count(const struct items *items, muster_template *pattern, uint64_t expected)
 {
@@ -75,7 +69,7 @@ static void snapshot(const struct items *items)
         peak_bytes = bytes > peak_bytes ? bytes : peak_bytes;
         check(muster_write_async(churn, &tuple, 1, NULL));
         check(muster_take_async(churn, pattern, NULL, &future));
-        finish(items, future);
+        items_finish(items, future);
     }
     bytes = items_statistic(items, "disk_bytes");
     do {
@@ -104,17 +98,28 @@ static void drop_views(const struct items *items)
     }
 }
 
+static muster_future *take_batch(const struct items *items, const muster_template *pattern)
+{
+    muster_future *future;
+
+    check(muster_take_async(items->space, pattern, &(muster_fetch){.limit = ITEMS_PER_BATCH},
+                            &future));
+    return future;
+}
+
+/* Two batches are in flight. */
 static void drain(const struct items *items)
 {
     muster_template *pattern = must_have(muster_templatef("item _ _"));
     struct arrivals *arrivals = arrivals_new();
+    muster_future *next = take_batch(items, pattern);
 
-    for (uint64_t taken = 0; taken < items->population;) {
-        muster_future *future;
-        check(muster_take_async(items->space, pattern, &(muster_fetch){.limit = ITEMS_PER_BATCH},
-                                &future));
+    for (uint64_t asked = ITEMS_PER_BATCH; next; asked += ITEMS_PER_BATCH) {
+        muster_future *future = next;
+        next = asked < items->population ? take_batch(items, pattern) : NULL;
+        uv_run(items->loop, UV_RUN_NOWAIT);
         await(items->loop, future);
-        for (size_t i = 0; i < muster_future_size(future); i++, taken++) {
+        for (size_t i = 0; i < muster_future_size(future); i++) {
             muster_tuple *tuple = muster_future_claim(future, i);
             uint64_t number = (uint64_t)muster_tuple_int(tuple, 2);
             arrivals_note(arrivals, number);
@@ -137,14 +142,14 @@ static void fill_and_delete(const struct items *items, muster_destination queue)
         messages[i] = must_have(muster_message_new(muster_bytes(payload, sizeof payload)));
     for (uint64_t sent = 0; sent < items->population; sent += ITEMS_PER_BATCH) {
         check(muster_send_async(items->space, queue, messages, ITEMS_PER_BATCH, &future));
-        finish(items, future);
+        items_finish(items, future);
     }
     for (size_t i = 0; i < ITEMS_PER_BATCH; i++)
         muster_message_free(messages[i]);
     uint64_t tuples = items_statistic(items, "tuples");
     require(tuples >= items->population, "a full queue");
     check(muster_delete_async(items->space, queue, &future));
-    finish(items, future);
+    items_finish(items, future);
     while (items_statistic(items, "tuples") > tuples - items->population + 2) /* the probes' */
         uv_sleep(SETTLE_MS);
 }
@@ -160,7 +165,7 @@ static void end_temporary(const struct items *items)
     muster_future *future;
 
     check(muster_temporary_async(items->space, MUSTER_QUEUE, &queue, &future));
-    finish(items, future);
+    items_finish(items, future);
     fill_and_delete(items, queue);
 }
 

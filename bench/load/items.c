@@ -13,8 +13,17 @@ static muster_tuple *item_new(uint64_t number)
     return tuple;
 }
 
+void items_finish(const struct items *items, muster_future *future)
+{
+    if (future)
+        await(items->loop, future);
+    muster_future_free(future);
+}
+
 void items_write(const struct items *items, uint64_t first, uint64_t end)
 {
+    muster_future *previous = NULL;
+
     while (first < end) {
         muster_tuple *tuples[ITEMS_PER_BATCH];
         size_t count = 0;
@@ -22,11 +31,13 @@ void items_write(const struct items *items, uint64_t first, uint64_t end)
             tuples[count++] = item_new(first++);
         muster_future *future;
         check(muster_write_async(items->space, tuples, count, &future));
-        await(items->loop, future);
-        muster_future_free(future);
+        uv_run(items->loop, UV_RUN_NOWAIT);
         while (count > 0)
             muster_tuple_free(tuples[--count]);
+        items_finish(items, previous);
+        previous = future;
     }
+    items_finish(items, previous);
 }
 
 void item_expect(muster_tuple *tuple, uint64_t number)

@@ -14,7 +14,10 @@ struct items {
     uint64_t population;
 };
 
-/* Writes the items from `first` up to `end`, a batch at a time. */
+/* Waits until a call has succeeded, and frees its future, which may be NULL. */
+void items_finish(const struct items *items, muster_future *future);
+
+/* Writes the items from `first` up to `end`, with two batches in flight. */
 void items_write(const struct items *items, uint64_t first, uint64_t end);
 
 /* Ends the program unless the tuple is that item. Frees the tuple. */
