@@ -274,3 +274,20 @@ void sorted_clear(struct sorted *map, void (*drop)(void *item, void *arg), void 
         free_node(map, map->root, drop, arg);
     *map = (struct sorted){.memory = map->memory};
 }
+
+/* Frees the last leaf under a node. True if nothing is left of the node. */
+static bool shed(struct sorted *map, struct sorted_node *node)
+{
+    if (node->leaf)
+        map->count -= node->count;
+    else if (!shed(map, node->slots[node->count - 1].item) || --node->count > 0)
+        return false;
+    memory_free(map->memory, node);
+    return true;
+}
+
+void sorted_shed(struct sorted *map)
+{
+    if (shed(map, map->root))
+        map->root = NULL;
+}

@@ -31,4 +31,7 @@ void sorted_remove_range(struct sorted *map, uint64_t first, uint64_t last,
 /* Empties the map, passing each item to `drop` if that is not NULL. */
 void sorted_clear(struct sorted *map, void (*drop)(void *item, void *arg), void *arg);
 
+/* The same a leaf at a time, for as long as there is a `root`. */
+void sorted_shed(struct sorted *map);
+
 #endif

@@ -195,16 +195,26 @@ void table_remove(struct table *table, uint64_t hash, const void *item)
         resize(table, hash, (page->mask + 1) / 4); /* if this fails the page is merely roomy */
 }
 
+size_t table_shed(struct table *table, size_t *place, void (*drop)(void *item, void *arg),
+                  void *arg)
+{
+    struct table_page *page = table->pages[*place];
+    size_t count = page->count;
+
+    *place += (size_t)1 << (table->depth - page->depth);
+    for (size_t i = 0; drop && i <= page->mask; i++)
+        if (page->slots[i].item)
+            drop(page->slots[i].item, arg);
+    memory_free(table->memory, page);
+    if (*place == (size_t)1 << table->depth) {
+        memory_free(table->memory, table->pages);
+        *table = (struct table){.memory = table->memory};
+    }
+    return count;
+}
+
 void table_clear(struct table *table, void (*drop)(void *item, void *arg), void *arg)
 {
-    for (size_t at = 0; table->pages && at < (size_t)1 << table->depth;) {
-        struct table_page *page = table->pages[at];
-        at += (size_t)1 << (table->depth - page->depth);
-        for (size_t i = 0; drop && i <= page->mask; i++)
-            if (page->slots[i].item)
-                drop(page->slots[i].item, arg);
-        memory_free(table->memory, page);
-    }
-    memory_free(table->memory, table->pages);
-    *table = (struct table){.memory = table->memory};
+    for (size_t place = 0; table->pages;)
+        table_shed(table, &place, drop, arg);
 }

@@ -40,4 +40,11 @@ void table_remove(struct table *table, uint64_t hash, const void *item);
 /* Empties the table, passing each item to `drop` if that is not NULL. */
 void table_clear(struct table *table, void (*drop)(void *item, void *arg), void *arg);
 
+/*
+ * The same a page at a time, for as long as there are `pages`; meanwhile the table is of no other
+ * use. `*place` starts at 0. Returns how many items went.
+ */
+size_t table_shed(struct table *table, size_t *place, void (*drop)(void *item, void *arg),
+                  void *arg);
+
 #endif

@@ -5,6 +5,7 @@
 #include "base/equal.h"
 #include "pubsub/attachment.h"
 #include "pubsub/definition.h"
+#include "space/chores.h"
 
 static const struct policy usual = {MUSTER_DEFAULT_TRIES, MUSTER_DEFAULT_BACKOFF_MS, 0};
 static const struct path defined = {.kind = PATH_DEFINED};
@@ -115,10 +116,8 @@ static void forget(struct destination *destination)
 
 void destination_free(struct destination *destination)
 {
-    struct space *space = destination->space;
-
-    for (struct entry *entry; space && (entry = sorted_seek(&space->entries, 0));)
-        space_remove(entry, MUSTER_EVENT_EXPIRE);
+    if (destination->space)
+        space_empty(destination->space);
     forget(destination);
 }
 

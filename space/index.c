@@ -3,8 +3,8 @@
 #include <assert.h>
 
 #include "base/equal.h"
+#include "space/litter.h"
 #include "space/selector.h"
-#include "space/space.h"
 
 enum {
     BYTES_PER_ENTRY = 48 /* about the most that an index adds */
@@ -48,12 +48,13 @@ static void *item_of(struct shelf *shelf)
     return (char *)shelf + 1;
 }
 
-static void free_bucket(void *item, void *memory)
+static void free_bucket(void *item, void *spaces)
 {
+    struct spaces *all = spaces;
     struct shelf *shelf = bucket_of(item).many;
     if (shelf) {
-        shelf_clear(shelf);
-        memory_free(memory, CONTAINER_OF(shelf, struct crowd, shelf));
+        litter_shelf(all, shelf);
+        memory_free(all->memory, CONTAINER_OF(shelf, struct crowd, shelf));
     }
 }
 
@@ -144,7 +145,7 @@ static bool gather(struct index *index, const struct probe *probe, const muster_
 static void disperse(struct index *index, struct shelf *shelf, const muster_value *key)
 {
     table_remove(&index->buckets, hash_key(index, key), item_of(shelf));
-    free_bucket(item_of(shelf), index->buckets.memory);
+    free_bucket(item_of(shelf), index->space->all);
     index->latest = NULL;
 }
 
@@ -212,12 +213,12 @@ static struct index *index_new(struct space *space, const struct pattern *patter
 
 static void index_drop(struct index *index)
 {
-    struct memory *memory = index->buckets.memory;
+    struct spaces *all = index->space->all;
 
-    table_clear(&index->buckets, free_bucket, memory);
+    litter_table(all, &index->buckets, free_bucket);
     list_remove(&index->link);
     index->space->index_count--;
-    memory_free(memory, index);
+    memory_free(all->memory, index);
 }
 
 static bool same_shape(const struct pattern *a, const struct pattern *b)
@@ -255,15 +256,18 @@ static bool has_room(const struct space *space)
 /*
  * An index gives way only once the space has done more work without it than it would take to build
  * again, so a program that cycles through many shapes does not spend its time rebuilding.
+ * False while there is litter to free, which may be all that is in the way.
  */
 static bool make_room(struct space *space)
 {
+    if (!has_room(space) && !litter_sweep(space->all))
+        return false;
     if (!has_room(space) && space->index_count > 0) {
         struct index *oldest = CONTAINER_OF(space->indexes.next, struct index, link);
         if (space->wear - oldest->used_at > 2 * space->entries.count + 1024)
             index_drop(oldest);
     }
-    return has_room(space);
+    return has_room(space) || litter_sweep(space->all);
 }
 
 static int build(struct index *index)
@@ -298,7 +302,9 @@ int index_lookup(struct space *space, const struct pattern *pattern, struct buck
 {
     struct index *index = index_for(space, pattern);
 
-    if (!index && !make_room(space)) {
+    if (!index && !make_room(space))
+        return MUSTER_EPENDING;
+    if (!index && !has_room(space)) {
         pattern = &everything;
         index = index_for(space, pattern);
     }

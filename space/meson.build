@@ -1,7 +1,9 @@
 library_sources += files(
+  'chores.c',
   'entry.c',
   'index.c',
   'lease.c',
+  'litter.c',
   'names.c',
   'parcel.c',
   'pattern.c',

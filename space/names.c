@@ -4,6 +4,7 @@
 #include "base/equal.h"
 #include "base/random.h"
 #include "space/index.h"
+#include "space/litter.h"
 #include "space/query.h"
 #include "space/sieve.h"
 
@@ -29,7 +30,10 @@ void spaces_init(struct spaces *all, struct memory *memory, uint64_t seed)
     all->seed = random_next(&all->random);
     list_init(&all->unused);
     list_init(&all->parked);
+    list_init(&all->emptying);
+    list_init(&all->litter);
     list_init(&all->stirred);
+    list_init(&all->lagging);
     list_init(&all->idle_queries);
 }
 
@@ -65,6 +69,7 @@ static struct space *space_new(struct spaces *all, struct slice name)
         .queries.memory = all->memory,
     };
     list_init(&space->unused);
+    list_init(&space->emptying);
     list_init(&space->indexes);
 
     uint64_t hash = hash_bytes(name, all->seed);
@@ -103,6 +108,8 @@ int space_open(struct spaces *all, struct slice name, struct space **space, stru
         all->latest = find_or_make(all, name);
     if (!all->latest)
         return error_no_memory(error);
+    if (!list_empty(&all->latest->emptying))
+        return MUSTER_EPENDING;
     if (!list_empty(&all->latest->unused)) {
         list_remove(&all->latest->unused);
         all->unused_count--;
@@ -151,6 +158,8 @@ static void release_entry(void *entry, void *unused)
 void spaces_free(struct spaces *all)
 {
     queries_drop_idle(all);
+    for (struct list *link; (link = list_shift(&all->emptying));)
+        space_release(CONTAINER_OF(link, struct space, emptying));
     uint64_t serial = 0;
     for (struct space *space; (space = sorted_seek(&all->by_serial, serial));) {
         serial = space->serial + 1;
@@ -161,6 +170,8 @@ void spaces_free(struct spaces *all)
     }
     trim_unused(all, 0);
     assert(all->by_serial.count == 0);
+    all->budget = INT64_MAX;
+    litter_sweep(all);
     table_clear(&all->by_name, NULL, NULL);
     table_clear(&all->leases, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 #include "space/query.h"
 
 #include "base/equal.h"
+#include "space/litter.h"
 #include "space/sieve.h"
 
 enum {
@@ -19,7 +20,7 @@ static size_t query_bytes(const struct query *query)
 static void forget_view(struct query *query)
 {
     query->space->all->viewed -= query->view.entries.count;
-    shelf_clear(&query->view);
+    litter_shelf(query->space->all, &query->view);
     query->scanned = 0;
 }
 
@@ -219,6 +220,26 @@ void queries_route(struct space *space, struct tuple tuple,
     }
 }
 
+static bool is_spoken_for(const struct entry *entry)
+{
+    struct tuple tuple = entry_tuple(entry);
+
+    for (struct query *query = sift(entry->space, tuple); query; query = query->next_sifted)
+        if (query->lags && query_is_fetched(query) && matches(query, tuple))
+            return true;
+    return false;
+}
+
+size_t queries_count_free(struct entry *const *entries, size_t count)
+{
+    if (list_empty(&entries[0]->space->all->lagging) || entries[0]->state != ENTRY_READY)
+        return count;
+    size_t unclaimed = 0;
+    while (unclaimed < count && !is_spoken_for(entries[unclaimed]))
+        unclaimed++;
+    return unclaimed;
+}
+
 void queries_announce(struct entry *entry)
 {
     struct tuple tuple = entry_tuple(entry);
@@ -230,35 +251,31 @@ void queries_announce(struct entry *entry)
     }
 }
 
-static void unview(void *entry, void *query)
-{
-    (void)entry;
-    ((struct query *)query)->space->all->viewed--;
-}
-
 /* Keeps only the best few matches, and lowers the mark to suit. */
 static void cut_view(struct query *query)
 {
-    struct shelf *view = &query->view;
-    size_t counts[ENTRY_STATES] = {0};
+    struct spaces *all = query->space->all;
+    struct shelf best = {.entries.memory = all->memory};
     uint64_t mark = 0;
 
-    for (size_t kept = 0; kept < query->space->all->least_view; kept++) {
-        const struct entry *entry = sorted_seek(&view->entries, mark);
-        counts[entry->state]++;
+    while (best.entries.count < all->least_view) {
+        struct entry *entry = sorted_seek(&query->view.entries, mark);
+        if (!shelf_move(&best, entry, 0, entry_rank(entry)))
+            break;
         mark = entry_rank(entry) + 1;
     }
-    sorted_remove_range(&view->entries, mark, UINT64_MAX, unview, query);
-    memcpy(view->counts, counts, sizeof counts);
+    forget_view(query);
+    query->view = best;
+    all->viewed += best.entries.count;
     query->scanned = mark;
     query->cut = true;
 }
 
-/* A search that is under way keeps its progress, or it might never end. */
+/* A scan that is under way keeps its progress, or it might never end. */
 static bool is_extravagant(const struct query *query)
 {
     const struct spaces *all = query->space->all;
-    return all->memory->used > all->roomy_memory && query->refs == query->waiting &&
+    return all->memory->used > all->roomy_memory && query->refs == query->waiting && !query->lags &&
            query->view.entries.count > 2 * all->least_view;
 }
 

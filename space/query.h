@@ -7,7 +7,9 @@
  * and a waiter's view is empty until the very tuples that it can be given arrive.
  *
  * While memory is short a view that grows is cut back to its best few matches, which lowers the
- * mark. It is extended again when its waiters have used those up.
+ * mark. It is extended again when its waiters have used those up. If that scan has to yield,
+ * the query lags: its waiters are served in a later turn, and until then nobody may take a tuple
+ * that they could want.
  */
 #ifndef SPACE_QUERY_H
 #define SPACE_QUERY_H
@@ -46,6 +48,7 @@ struct query {
     struct shelf view;
     uint64_t scanned;
     bool cut;        /* the mark has been lowered, so it may stand short of what waiters need */
+    bool lags;       /* `stirred` is among the lagging */
     bool starved;    /* the view ran out of memory, so its waiters must be turned away */
     uint64_t worth;  /* entries scanned to build the view */
     uint64_t upkeep; /* changes that have visited it while idle */
@@ -74,6 +77,9 @@ void waiter_leave(struct waiter *waiter);
  */
 struct waiter *spaces_next_woken(struct spaces *all);
 
+/* How many of a page of entries, from the first, may be taken without passing a query that lags. */
+size_t queries_count_free(struct entry *const *entries, size_t count);
+
 /* Visits the routes whose templates match a tuple, which need not be in the space. */
 void queries_route(struct space *space, struct tuple tuple,
                    void (*visit)(struct waiter *route, void *arg), void *arg);
@@ -85,6 +91,12 @@ void queries_announce(struct entry *entry);
 void queries_move(struct space *space, struct entry *entry, uint64_t from, uint64_t to,
                   const muster_event_kind *event);
 void queries_drop_idle(struct spaces *all);
+
+static inline bool query_is_fetched(const struct query *query)
+{
+    const struct list *lines = query->waiters;
+    return !list_empty(&lines[WAITER_READER]) || !list_empty(&lines[WAITER_TAKER]);
+}
 
 static inline struct query *query_retain(struct query *query)
 {

@@ -25,10 +25,4 @@ static inline bool shelf_move(struct shelf *shelf, struct entry *entry, uint64_t
     return true;
 }
 
-static inline void shelf_clear(struct shelf *shelf)
-{
-    sorted_clear(&shelf->entries, NULL, NULL);
-    memset(shelf->counts, 0, sizeof shelf->counts);
-}
-
 #endif

@@ -67,7 +67,10 @@ struct spaces {
     struct list parked;    /* dead entries' ties, oldest first, until the caller unlinks them */
     struct sorted parcels; /* by id */
 
+    struct list emptying, litter; /* see chores.h */
+
     struct list stirred;      /* queries whose waiters may now be served */
+    struct list lagging;      /* and those that are stirred again in the next turn */
     struct timers claims;     /* those with a taker to serve, the oldest taker first */
     struct list idle_queries; /* the least recently used comes first */
     size_t idle_query_bytes, viewed;
@@ -83,7 +86,7 @@ struct space {
     struct slice name;
     uint64_t serial;
     size_t refs; /* entries, queries and callers */
-    struct list unused;
+    struct list unused, emptying;
 
     /* The caller sets these, while it has a reference. */
     void *owner;
@@ -110,7 +113,7 @@ void spaces_free(struct spaces *all);
 /* The space of that name, or NULL. */
 struct space *spaces_find(const struct spaces *all, struct slice name);
 
-/* A reference to the space of that name, which is made on first use. */
+/* A reference to the space of that name, made on first use. MUSTER_EPENDING while it empties. */
 int space_open(struct spaces *all, struct slice name, struct space **space, struct error *error);
 void space_release(struct space *space);
 

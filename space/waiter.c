@@ -42,6 +42,25 @@ static void renew_claim(struct query *query)
     query->starved &= taker != NULL;
 }
 
+static void lag(struct query *query)
+{
+    struct spaces *all = query->space->all;
+
+    query->lags = true;
+    list_remove(&query->stirred);
+    list_append(&all->lagging, &query->stirred);
+    timer_set(&all->claims, &query->claim, NEVER);
+}
+
+/* Whether a query that lags could want the tuple that this one's taker would get. */
+static bool must_give_way(const struct query *query)
+{
+    if (list_empty(&query->space->all->lagging) || query->starved)
+        return false;
+    struct entry *best = sorted_seek(&query->view.entries, 0);
+    return queries_count_free(&best, 1) == 0;
+}
+
 /* A claim is out of date once its taker has left. That can only make it too early. */
 static struct waiter *oldest_taker(struct spaces *all)
 {
@@ -50,9 +69,12 @@ static struct waiter *oldest_taker(struct spaces *all)
         struct waiter *taker = due_taker(query);
 
         all->visits++;
-        if (taker && (int64_t)taker->turn == query->claim.due_ms)
+        if (!taker || (int64_t)taker->turn != query->claim.due_ms)
+            renew_claim(query);
+        else if (must_give_way(query))
+            lag(query);
+        else
             return taker;
-        renew_claim(query);
     }
     return NULL;
 }
@@ -65,11 +87,10 @@ static bool is_drained(const struct query *query)
 static int scan_on(struct query *query, struct error *error)
 {
     const struct list *lines = query->waiters;
-    bool fetched = !list_empty(&lines[WAITER_READER]) || !list_empty(&lines[WAITER_TAKER]);
     size_t wanted = query->space->all->least_view;
     int status = MUSTER_OK;
 
-    if (fetched && query->view.counts[ENTRY_READY] == 0)
+    if (query_is_fetched(query) && query->view.counts[ENTRY_READY] == 0)
         status = query_scan(query, 0, rank_end(ENTRY_READY), wanted, error);
     if (status || list_empty(&lines[WAITER_DRAINER]) || !is_drained(query))
         return status;
@@ -79,22 +100,14 @@ static int scan_on(struct query *query, struct error *error)
                                         : query_scan(query, 0, UINT64_MAX, SIZE_MAX, error);
 }
 
-/*
- * Extends a view that was cut short, if its waiters have used it up. This cannot yield, or a later
- * taker could get in before them.
- */
-static void refill(struct query *query)
+/* Extends a view that was cut short, if its waiters have used it up. False if that has yielded. */
+static bool refill(struct query *query)
 {
-    struct spaces *all = query->space->all;
-    int64_t budget = all->budget;
     struct error error;
+    int status = query->cut && !query->starved ? scan_on(query, &error) : MUSTER_OK;
 
-    if (!query->cut || query->starved)
-        return;
-    all->budget = INT64_MAX;
-    if (scan_on(query, &error))
-        query->starved = true;
-    all->budget = budget;
+    query->starved |= status && status != MUSTER_EPENDING;
+    return status != MUSTER_EPENDING;
 }
 
 struct waiter *spaces_next_woken(struct spaces *all)
@@ -105,7 +118,11 @@ struct waiter *spaces_next_woken(struct spaces *all)
         struct query *query = CONTAINER_OF(all->stirred.next, struct query, stirred);
 
         all->visits++;
-        refill(query);
+        query->lags = false;
+        if (!refill(query)) {
+            lag(query);
+            continue;
+        }
         if ((waiter = first_waiter(query, WAITER_READER, query->view.counts[ENTRY_READY] > 0)) ||
             (waiter = first_waiter(query, WAITER_DRAINER, is_drained(query))))
             return waiter;

@@ -152,6 +152,8 @@ static int find(struct request *request, struct search *search, const struct fet
         --*count;
     if (status || *count == 0)
         return status ? status : MUSTER_ETIMEOUT;
+    if (request->op == WIRE_TAKE && !(*count = queries_count_free(request->node->found, *count)))
+        return MUSTER_EPENDING;
     request->transient = entries_are_transient(request->node->found, *count);
     return MUSTER_OK;
 }

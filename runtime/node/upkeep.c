@@ -3,6 +3,7 @@
 #include "pubsub/dead_letter.h"
 #include "runtime/node/journal.h"
 #include "runtime/node/step.h"
+#include "space/chores.h"
 #include "space/lease.h"
 
 enum {
@@ -105,10 +106,21 @@ static void forget_absent(struct node *node, struct error *error)
     }
 }
 
+static void do_chores(struct node *node)
+{
+    node->spaces.budget = node->options.slice;
+    spaces_do_chores(&node->spaces);
+    node->spaces.budget = node->options.slice;
+    node_settle(node);
+    node->busy = true; /* requests may have been waiting for them */
+}
+
 void upkeep_turn(struct node *node)
 {
     struct error error;
 
+    if (spaces_have_chores(&node->spaces))
+        do_chores(node);
     node->spaces.budget = node->options.slice;
     end_leases(node, &error);
     forget_absent(node, &error);
@@ -125,6 +137,8 @@ int64_t upkeep_due_ms(const struct node *node)
     int64_t due_ms =
         MIN(timers_next(&spaces->lease_ends), sessions_next_ms(&node->sessions, node->since_ms));
 
+    if (spaces_have_chores(spaces))
+        return spaces->now.steady_ms;
     if (node->starved)
         return spaces->now.steady_ms + STARVED_RETRY_MS;
     if (wall_ms != NEVER)

@@ -252,6 +252,26 @@ TEST(a_temporary_queue_lasts_while_it_is_attached_to)
     assert_int_equal(spaces_population(&rig.node->spaces), depth("$defined"));
 }
 
+TEST(a_large_temporary_queue_ends_over_several_turns_and_is_empty_when_it_is_made_again)
+{
+    rig.options.slice = 100;
+    struct caller *first = enter(0), *second = enter(0);
+
+    expect(ask(first, WIRE_ATTACH, "'$queue:$temp-1'"), "0");
+    send_range(first, "$temp-1", 1, 1000);
+    detach(first, asked - 1000);
+    assert_int_equal(spaces_population(&rig.node->spaces), 0);
+
+    expect(ask(first, WIRE_ATTACH, "'$queue:$temp-1'"), "0");
+    send_range(first, "$temp-1", 1, 1000);
+    hang_up(first);
+    node_turn(rig.node);
+    assert_in_range(spaces_population(&rig.node->spaces), 1, 999);
+    expect(ask(second, WIRE_ATTACH, "'$queue:$temp-1'"), "0");
+    send_range(second, "$temp-1", 7, 7);
+    assert_string_equal(bodies("$queue:$temp-1"), "7");
+}
+
 TEST(a_plain_subscriber_gets_what_is_published_while_it_is_there)
 {
     struct caller *early = enter(0), *late = enter(0), *publisher = enter(0);
@@ -323,6 +343,7 @@ int main(void)
         ON_DISK(a_subscription_that_is_not_durable_drops_when_far_behind_and_says_how_many),
         ON_DISK(many_slow_subscribers_together_do_not_fill_the_node),
         ON_DISK(a_temporary_queue_lasts_while_it_is_attached_to),
+        ON_DISK(a_large_temporary_queue_ends_over_several_turns_and_is_empty_when_it_is_made_again),
         ON_DISK(a_plain_subscriber_gets_what_is_published_while_it_is_there),
         ON_DISK(advertisements_are_listed_and_are_no_audience),
         ON_DISK(answers_to_writes_that_store_nothing_keep_to_the_memory_limit),

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/pack.h"
+#include "space/chores.h"
 #include "space/index.h"
 #include "space/search.h"
 #include "space/sieve.h"
@@ -98,6 +99,51 @@ static uint64_t take(const char *format, int n, int expected)
                      expected);
     space_remove(found, MUSTER_EVENT_TAKE);
     return spaces.visits - before;
+}
+
+/* One turn's chores, which must keep to their budget. Returns the bytes that they freed. */
+static size_t do_chores(void)
+{
+    size_t used = memory.used;
+    uint64_t visits = spaces.visits;
+
+    spaces.budget = 100;
+    spaces_do_chores(&spaces);
+    assert_in_range(spaces.visits - visits, 0, 100);
+    spaces.budget = 100;
+    turns++;
+    return used - memory.used;
+}
+
+static struct waiter *next_woken(void)
+{
+    struct waiter *waiter;
+
+    for (turns = 0; !(waiter = spaces_next_woken(&spaces)) && spaces_have_chores(&spaces);)
+        do_chores();
+    return waiter;
+}
+
+/* Returns the bytes that were freed in all. */
+static size_t finish_chores(void)
+{
+    size_t used = memory.used;
+
+    while (spaces_have_chores(&spaces))
+        assert_in_range(do_chores(), 0, 100 << 10);
+    return used - memory.used;
+}
+
+static void count_jobs(const char *format, int n, size_t expected)
+{
+    size_t counts[ENTRY_STATES];
+    struct search search;
+
+    spaces.budget = INT64_MAX;
+    open_search(&search, format, n);
+    require(search_count(&search, counts, &error) == MUSTER_OK);
+    assert_int_equal(counts[ENTRY_READY], expected);
+    search_close(&search);
 }
 
 #define KEYED "[[['job'],[%d],0],{}]"
@@ -212,17 +258,11 @@ TEST(an_idle_view_is_dropped_when_it_costs_more_than_it_saves)
 
 TEST(selectors_that_are_used_once_do_not_pile_up)
 {
-    size_t counts[ENTRY_STATES];
-    struct search search;
-
     write_jobs(0, 20000);
     size_t before = memory.used;
     for (int n = 0; n < 300; n++) {
-        spaces.budget = INT64_MAX;
-        open_search(&search, "[[['job'],0,0],{},false,'$2 >= %d']", n);
-        require(search_count(&search, counts, &error) == MUSTER_OK);
-        assert_int_equal(counts[ENTRY_READY], 20000 - n);
-        search_close(&search);
+        count_jobs("[[['job'],0,0],{},false,'$2 >= %d']", n, (size_t)(20000 - n));
+        finish_chores();
     }
     assert_true(memory.used - before < 40 << 20); /* all of them would take 100 MiB */
 }
@@ -333,9 +373,8 @@ TEST(views_are_cut_when_memory_is_short_and_still_serve_every_waiter_in_order)
     write_jobs(0, JOBS); /* nobody is served in between, as in one large step */
     assert_in_range(spaces.viewed, SELECTORS, 2 * spaces.least_view * SELECTORS);
 
-    spaces.budget = 0;
     for (int n = 0; n < TAKERS; n++) {
-        require(spaces_next_woken(&spaces) == &takers[n]);
+        require(next_woken() == &takers[n]);
         struct entry *best = sorted_seek(&takers[n].query->view.entries, 0);
         assert_int_equal(tuple_get(entry_tuple(best), (struct field){.position = 2}).integer, n);
         space_remove(best, MUSTER_EVENT_TAKE);
@@ -361,6 +400,71 @@ TEST(a_count_that_yields_keeps_its_progress_while_memory_is_short)
     assert_int_equal(counts[ENTRY_READY], spaces_population(&spaces));
 }
 
+TEST(a_large_view_and_large_indexes_are_freed_a_slice_at_a_time)
+{
+    write_jobs(0, 50000);
+    size_t bare = memory.used;
+    count_jobs(KEYED, 1, 1);
+    count_jobs("[[['job'],0,0],{},false,'$2 >= %d']", 0, 50000);
+    queries_drop_idle(&spaces);
+    assert_true(finish_chores() > 16 * 50000);
+    indexes_clear(spaces_find(&spaces, slice_of("default")));
+    assert_true(finish_chores() > 2 * 16 * 50000);
+    assert_in_range(memory.used, bare, bare + 4096);
+}
+
+TEST(litter_does_not_cost_a_shape_its_index)
+{
+    write_jobs(0, 5000);
+    spaces.max_memory = memory.used + 5000 * 100;
+    count_jobs("[[0,[%d],0],{}]", 1, 1);
+    indexes_clear(spaces_find(&spaces, slice_of("default")));
+    take(KEYED, 4999, 4999);
+    assert_int_equal(take(KEYED, 4998, 4998), 0);
+}
+
+TEST(a_large_space_is_emptied_a_slice_at_a_time_and_only_then_opened)
+{
+    struct space *space;
+
+    write_jobs(0, 5000);
+    space_empty(spaces_find(&spaces, slice_of("default")));
+    assert_int_equal(space_open(&spaces, slice_of("default"), &space, &error), MUSTER_EPENDING);
+    assert_true(finish_chores() > 5000 * 100);
+    assert_int_equal(spaces_population(&spaces), 0);
+    write_job(1);
+}
+
+TEST(the_scan_that_extends_a_cut_view_yields_and_its_waiter_keeps_its_turn)
+{
+    struct waiter takers[2];
+    struct search search;
+
+    for (size_t i = 0; i < COUNT_OF(takers); i++) {
+        open_search(&search, "[[['job'],0,0],{},false,'$2 * 2 >= %d']", 0);
+        require(!find(&search) && !search_wait(&search, &takers[i], WAITER_TAKER, &error));
+        search_close(&search);
+    }
+    spaces.roomy_memory = 0;
+    spaces.least_view = 1;
+    write_job(0);
+    write_jobs(-20000, 0);
+    write_jobs(1, 3);
+    require(next_woken() == &takers[0]);
+    waiter_leave(&takers[0]);
+    take(KEYED, 0, 0);
+
+    spaces.budget = 100;
+    assert_null(spaces_next_woken(&spaces));
+    const struct sorted *entries = &takers[1].query->space->entries;
+    struct entry *page[] = {sorted_seek(entries, 0), sorted_seek(entries, spaces.next_id - 1)};
+    assert_int_equal(queries_count_free(page, 2), 1);
+    require(next_woken() == &takers[1]);
+    assert_true(turns >= 199);
+    waiter_leave(&takers[1]);
+    assert_int_equal(queries_count_free(page, 2), 2);
+}
+
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -379,6 +483,10 @@ int main(void)
         CASE(a_batch_that_wakes_many_takers_serves_the_oldest_first_at_a_steady_cost),
         CASE(views_are_cut_when_memory_is_short_and_still_serve_every_waiter_in_order),
         CASE(a_count_that_yields_keeps_its_progress_while_memory_is_short),
+        CASE(a_large_view_and_large_indexes_are_freed_a_slice_at_a_time),
+        CASE(litter_does_not_cost_a_shape_its_index),
+        CASE(a_large_space_is_emptied_a_slice_at_a_time_and_only_then_opened),
+        CASE(the_scan_that_extends_a_cut_view_yields_and_its_waiter_keeps_its_turn),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/random.h"
+#include "space/chores.h"
 #include "space/lease.h"
 #include "space/search.h"
 #include "space/transaction.h"
@@ -27,6 +28,7 @@ struct game {
     struct memory memory;
     bool failing;
     bool cramped; /* memory is often short, so views are cut */
+    bool hurried; /* and the scans that extend them yield, while other moves go on */
     size_t most;  /* tuples: a sparse space has more waiters, and a crowded one longer scans */
     struct spaces spaces;
     struct transaction transaction;
@@ -35,7 +37,7 @@ struct game {
     struct sitter sitters[WAITERS];
     struct buffer msgpack;
     struct error error;
-    uint64_t yields, contests, parked, refusals, cuts;
+    uint64_t yields, contests, parked, refusals, cuts, deferrals;
 };
 
 static int below(struct game *game, int bound)
@@ -111,6 +113,14 @@ static struct fact *pick(struct game *game, enum entry_state state)
         if (game->model.facts[(start + i) % count].state == state)
             return &game->model.facts[(start + i) % count];
     return NULL;
+}
+
+/* Nobody who was waiting for the tuple, and came before `since`, may be passed over. */
+static void require_turn(struct game *game, const struct entry *entry, uint64_t since)
+{
+    for (struct sitter *s = game->sitters; s < game->sitters + WAITERS; s++)
+        if (s->waiting && fact_matches(model_find(&game->model, entry->id), &s->question))
+            require(s->kind != WAITER_READER && (s->kind != WAITER_TAKER || s->since >= since));
 }
 
 static void take(struct game *game, struct entry *entry)
@@ -201,22 +211,29 @@ static void serve(struct game *game, struct sitter *sitter)
         return;
     }
     for (struct sitter *s = game->sitters; s < game->sitters + WAITERS; s++) {
-        if (sitter->kind == WAITER_TAKER && s != sitter && is_due(game, s)) {
+        if (sitter->kind == WAITER_TAKER && !game->hurried && s != sitter && is_due(game, s)) {
             require(s->kind == WAITER_TAKER && s->since > sitter->since);
             game->contests += s->waiter.query != sitter->waiter.query;
         }
     }
+    int64_t budget = game->spaces.budget;
     game->spaces.budget = 0; /* serving a waiter never scans */
     search_resume(&search, &sitter->waiter);
     require(search_find(&search, &one, &found, &count, &game->error) == MUSTER_OK && count == 1);
     search_close(&search);
     require(found->id == model_best(&game->model, &sitter->question, ENTRY_READY, NULL)->id);
-    if (sitter->kind == WAITER_TAKER)
-        take(game, found);
+    game->spaces.budget = budget;
+    if (sitter->kind != WAITER_TAKER)
+        return;
+    require(queries_count_free(&found, 1) == 1);
+    require_turn(game, found, sitter->since);
+    take(game, found);
 }
 
 static void settle(struct game *game)
 {
+    game->spaces.budget = !game->hurried ? INT64_MAX : below(game, 8) ? 0 : below(game, 40);
+    spaces_do_chores(&game->spaces);
     for (struct waiter *waiter; (waiter = spaces_next_woken(&game->spaces));) {
         struct sitter *sitter = CONTAINER_OF(waiter, struct sitter, waiter);
         if (!refused(game, waiter->query->starved ? MUSTER_ENOMEM : MUSTER_OK))
@@ -224,7 +241,7 @@ static void settle(struct game *game)
         leave(sitter);
     }
     for (struct sitter *s = game->sitters; s < game->sitters + WAITERS; s++)
-        require(!is_due(game, s) && s->heard == s->expected);
+        require((!is_due(game, s) || s->waiter.query->lags) && s->heard == s->expected);
 }
 
 static bool has_key(const struct fact *facts, size_t count, const struct fact *fact,
@@ -325,8 +342,11 @@ static void play_fetch(struct game *game)
     int count =
         find(game, &search, &question, state, below(game, 4) ? NULL : pick(game, state), found);
     search_close(&search);
-    for (int i = 0; i < count && below(game, 3); i++) {
+    int allowed = count > 0 ? (int)queries_count_free(found, (size_t)count) : 0;
+    game->deferrals += allowed < count;
+    for (int i = 0; i < allowed && below(game, 3); i++) {
         if (state == ENTRY_READY) {
+            require_turn(game, found[i], UINT64_MAX);
             take(game, found[i]);
             continue;
         }
@@ -462,6 +482,22 @@ static void play_time(struct game *game)
     }
 }
 
+/* Many tuples come at once to many waiters, which is when views are cut and then used up. */
+static void play_rush(struct game *game)
+{
+    while (game->model.count > 0) {
+        space_remove(entry_of(game, game->model.facts), MUSTER_EVENT_TAKE);
+        forget(game, game->model.facts, MUSTER_EVENT_TAKE);
+    }
+    for (int i = 0; i < 4 * WAITERS; i++) {
+        settle(game);
+        play_wait(game);
+    }
+    for (int i = 0; i < 30; i++)
+        play_write(game);
+    settle(game);
+}
+
 static void compare_everything(struct game *game)
 {
     struct walk walk = {0};
@@ -487,6 +523,8 @@ static void play(struct game *game, int steps)
             game->spaces.roomy_memory = below(game, 3) ? 0 : SIZE_MAX;
         (below(game, 200) ? moves[below(game, COUNT_OF(moves))] : play_rollback)(game);
         settle(game);
+        if (game->hurried && below(game, 100) == 0)
+            play_rush(game);
         if (steps % 20 == 1)
             compare_everything(game);
     }
@@ -494,7 +532,7 @@ static void play(struct game *game, int steps)
 
 static void play_seeds(uint64_t first, uint64_t count, bool failing)
 {
-    uint64_t yields = 0, contests = 0, parked = 0, refusals = 0, cuts = 0;
+    uint64_t yields = 0, contests = 0, parked = 0, refusals = 0, cuts = 0, deferrals = 0;
 
     for (uint64_t seed = first; seed < first + count; seed++) {
         struct game *game = calloc(1, sizeof *game);
@@ -504,6 +542,7 @@ static void play_seeds(uint64_t first, uint64_t count, bool failing)
         game->most = seed % 2 ? MODEL_MOST : 16;
         spaces_init(&game->spaces, &game->memory, seed);
         game->cramped = seed % 4 < 2;
+        game->hurried = seed % 8 < 2;
         game->spaces.least_view = 1;
         game->spaces.hooks.on_event = on_event;
         game->spaces.now.wall_ms = 1000000;
@@ -522,12 +561,14 @@ static void play_seeds(uint64_t first, uint64_t count, bool failing)
         assert_int_equal(game->spaces.content_bytes, 0);
         yields += game->yields, contests += game->contests;
         parked += game->parked, refusals += game->refusals, cuts += game->cuts;
+        deferrals += game->deferrals;
         free(game);
     }
     assert_true(yields > count);
     assert_true(contests > count);
     assert_true(parked > count);
     assert_true(cuts > count / 4);
+    assert_true(deferrals > count / 4);
     assert_true(failing == (refusals > 0));
 }
 
