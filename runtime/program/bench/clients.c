@@ -219,8 +219,9 @@ void clients_run(struct clients *clients, int64_t rate)
 
     pacer_begin(&bench->pacer, (double)rate, bench->settings.time_ms);
     while (!session->gave_up && !clients->cut_off) {
-        starting = starting && !bench_is_stopping(bench) &&
-                   pacer_advance(&bench->pacer, start_item, clients);
+        starting =
+            starting && !bench_is_stopping(bench) &&
+            pacer_advance(&bench->pacer, (size_t)bench->settings.clients, start_item, clients);
         if (!starting)
             pacer_end(&bench->pacer);
         if (!starting && !is_waiting(clients))

@@ -96,7 +96,7 @@ static void run(struct bench *bench, int64_t rate)
     if (bench_is_stopping(bench) || !team_exchange(team, NOTICE_READY, NULL, 0))
         return;
     pacer_begin(pacer, (double)rate / (double)team->size, bench->settings.time_ms);
-    while (pacer_advance(pacer, send_item, rig) && team_sleep(team))
+    while (pacer_advance(pacer, 1, send_item, rig) && team_sleep(team))
         continue;
     pacer_end(pacer);
     if (bench_is_stopping(bench) || !team_exchange(team, NOTICE_DONE, NULL, 0))

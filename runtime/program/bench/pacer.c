@@ -10,7 +10,7 @@ enum {
     SECOND = 1000 * MS,
     MAX_WARM_UP_NS = SECOND,
     OVERTIME_NS = SECOND, /* for items that are overdue when the time is up */
-    MAX_BURST = 256,      /* items started before the loop gets a turn to send them */
+    BURST = 256,          /* items for each socket, before the loop gets a turn to send them */
 };
 
 uint64_t now_ns(void)
@@ -100,11 +100,11 @@ static bool try_to_start(struct pacer *pacer, uint64_t due, uint64_t now, start_
     return true;
 }
 
-bool pacer_advance(struct pacer *pacer, start_fn *start, void *arg)
+bool pacer_advance(struct pacer *pacer, size_t sockets, start_fn *start, void *arg)
 {
     uint64_t limit = pacer->until_ns + OVERTIME_NS;
 
-    for (int burst = 0; burst < MAX_BURST; burst++) {
+    for (size_t i = 0; i < BURST * sockets; i++) {
         uint64_t now = now_ns(), due = next_due(pacer, now);
         if (due >= pacer->until_ns)
             return false;

@@ -51,7 +51,7 @@ void pacer_begin(struct pacer *pacer, double rate, int64_t time_ms);
 void pacer_end(struct pacer *pacer);
 
 /* Starts what is due, and has the session woken when more is. False once none is left. */
-bool pacer_advance(struct pacer *pacer, start_fn *start, void *arg);
+bool pacer_advance(struct pacer *pacer, size_t sockets, start_fn *start, void *arg);
 
 void pacer_note_arrival(struct pacer *pacer, uint64_t due_ns);
 
