@@ -118,12 +118,12 @@ bool events_next(struct events *events, struct group_event *event)
         notice_free(current);
         if (!pop(events, &events->queue, current))
             return false;
+        if (current->roll) {
+            current->told.event.view = &current->roll->view;
+            current->told.founding = current->roll->founding;
+        }
     }
     *event = current->told;
-    if (current->roll) {
-        event->event.view = &current->roll->view;
-        event->founding = current->roll->founding;
-    }
     if (current->packet) {
         struct slice message = read_bytes(&current->pieces);
         event->event.data = message.data;

@@ -28,6 +28,7 @@ enum frame_kind {
     FRAME_SEEK,
     FRAME_SHOUT,
     FRAME_VERDICT, /* for a joiner or a shouter: a status and its cause */
+    FRAME_RECEIPT, /* follows the packets that answer an ask */
     FRAME_KINDS,
 };
 

@@ -76,6 +76,8 @@ static void exchange(struct group *group)
     multicast_settle(group);
     deliver_turn(group);
     weigh_backlog(group);
+    status_acknowledge(group);
+    repair_turn(group);
     multicast_send(group);
     multicast_settle(group);
     deliver_turn(group);

@@ -57,7 +57,7 @@ static void receive_status(struct group *group, struct lane *lane, struct reader
     lane->their_status = status;
     lane->they_are_full = flags & MEMBER_FULL;
     lane->owes_status |= (flags & MEMBER_ASKING) != 0;
-    stream_learn(&lane->in, sent);
+    stream_expect(&lane->in, sent);
     acknowledge(group, lane, held);
 }
 
@@ -85,8 +85,11 @@ void lane_receive(struct group *group, enum frame_kind kind, struct frame *frame
         receive_status(group, lane, &frame->items);
     } else if (kind == FRAME_ASK) {
         group_address_member(group, member);
-        window_lost(&lane->window, &lane->losses,
-                    stream_answer(&lane->out, &frame->items, &group->post));
+        window_lost(
+            &lane->window, &lane->losses,
+            stream_answer(&lane->out, STREAM_LANE, &frame->items, &lane->answered, &group->post));
+    } else if (kind == FRAME_RECEIPT) {
+        stream_take_receipt(&lane->in, &frame->items, group->now_ms);
     } else if ((packet = packet_parse(group->options.memory, frame->msgpack))) {
         take_packet(group, lane, packet, member);
     }

@@ -10,7 +10,7 @@ struct lane {
     struct stream out, in;
     struct window window;
     struct losses losses;
-    uint64_t statuses, their_status;
+    uint64_t statuses, their_status, answered;
     bool they_are_full, told_full, owes_status;
     int64_t probe_ms, probe_gap_ms;
 };
@@ -22,7 +22,7 @@ void lane_free(struct lane *lane);
 /* Whether all that was given to it has arrived. It may be NULL. */
 bool lane_is_drained(const struct lane *lane);
 
-/* A data frame, an ask after its stream's name, or a lane's status. */
+/* A data frame, an ask or a receipt after its stream's name, or a lane's status. */
 void lane_receive(struct group *group, enum frame_kind kind, struct frame *frame, size_t member);
 
 void lanes_turn(struct group *group);

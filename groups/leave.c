@@ -62,6 +62,13 @@ void leave_turn(struct group *group)
         group_end(group);
 }
 
+/* It may have left in its turn, and then will never answer. Each reminder is a probe. */
+static bool has_gone(struct group *group, size_t member)
+{
+    int64_t hint_ms = group->view->peers[member].contact.hint_ms;
+    return hint_ms != NEVER && group_is_due(group, hint_ms + GROUP_PROBE_MS);
+}
+
 /* If A decides its own removal and goes before B hears of it, B is left with no majority. */
 void leave_linger(struct group *group)
 {
@@ -71,7 +78,7 @@ void leave_linger(struct group *group)
     for (size_t i = 0; i < view->count; i++) {
         const struct seat *seat = &view->roll->seats[i];
         if (roll_find(view->next, seat->id) == view->next->head.count ||
-            crew_has(view->installed, i))
+            crew_has(view->installed, i) || has_gone(group, i))
             continue;
         waiting = true;
         if (remind)

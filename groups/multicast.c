@@ -53,11 +53,9 @@ static void owe_acknowledgement(struct group *group, size_t index, uint64_t pack
 {
     struct view *view = group->view;
 
-    if (view_origin(view, index) == view->self)
-        return;
     view->unacknowledged += packets;
     bool urgent = index == view->count || view->unacknowledged >= 8;
-    view->status_due_ms = MIN(view->status_due_ms, group->now_ms + !urgent);
+    view->acknowledge_ms = MIN(view->acknowledge_ms, group->now_ms + !urgent);
 }
 
 static bool advance_ready(struct group *group, size_t index)
@@ -73,7 +71,8 @@ static bool advance_ready(struct group *group, size_t index)
         if (index < view->count && packet_order(packet) == MUSTER_TOTAL)
             view->last_total[index] = packet->number;
     }
-    if (stream->ready > before)
+    if (stream->ready > before && view_origin(view, index) != view->self &&
+        !view_speaks_for_all(view))
         owe_acknowledgement(group, index, stream->ready - before);
     return stream->ready > before;
 }
@@ -88,8 +87,11 @@ static void advance_stable(struct group *group, size_t index)
     for (size_t i = 0; i < view->count && stable > stream->stable; i++)
         if (i != view->self && i != view_origin(view, index))
             stable = MIN(stable, view->peers[i].acked[index]);
+    stable = MAX(stable, MIN(stream->vouched, stream->ready));
     if (stable <= stream->stable)
         return;
+    if (view_speaks_for_all(view))
+        owe_acknowledgement(group, index, stable - stream->stable);
     stream->stable = stable;
     view->probe_ms = NEVER;
     if (index == view->self) {
@@ -120,7 +122,7 @@ static void send_record(struct group *group)
     memcpy(view->ordered, view->last_total, sizeof view->ordered);
     advance_ready(group, view->count);
     group_address_all(group);
-    post_send(&group->post, record->frame);
+    (view_is_lossy(view, group->now_ms) ? post_send_twice : post_send)(&group->post, record->frame);
 }
 
 void multicast_settle(struct group *group)
@@ -183,6 +185,7 @@ void multicast_send(struct group *group)
 {
     struct view *view = group->view;
     const struct stream *own = &view->streams[view->self];
+    uint64_t before = own->held;
 
     if (group->spool.count == 0 || !may_send(group))
         return;
@@ -190,6 +193,8 @@ void multicast_send(struct group *group)
     while (group->spool.count > 0 && own->held - own->stable < view->window.size &&
            send_packet(group)) {
     }
+    if (own->held > before && view_is_lossy(view, group->now_ms))
+        view->acknowledge_ms = group->now_ms; /* which shows up a lost tail */
     if (view->count == 1 && group->spool.count > 0)
         group_wake_by(group, group->now_ms); /* no acknowledgement will come to prompt it */
 }

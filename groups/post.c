@@ -10,7 +10,7 @@ enum {
 void post_init(struct post *post, const struct group_options *options)
 {
     post->options = options;
-    post->draft.memory = post->datagram.memory = options->memory;
+    post->draft.memory = post->datagram.memory = post->encore.memory = options->memory;
     for (size_t i = 0; i < POST_PUZZLES; i++)
         post->puzzles[i] =
             (struct puzzle){.bytes.memory = options->memory, .touched_ms = INT64_MIN};
@@ -20,11 +20,24 @@ void post_free(struct post *post)
 {
     buffer_free(&post->draft);
     buffer_free(&post->datagram);
+    buffer_free(&post->encore);
     for (size_t i = 0; i < POST_PUZZLES; i++)
         buffer_free(&post->puzzles[i].bytes);
 }
 
-void post_flush(struct post *post)
+static void begin_datagram(struct post *post)
+{
+    static const char array16[3] = {'\xdc'};
+    struct buffer *datagram = &post->datagram;
+
+    buffer_append(datagram, array16, sizeof array16);
+    pack_uint(datagram, FRAME_VERSION);
+    pack_uint(datagram, post->founding);
+    pack_uint(datagram, post->view);
+    pack_uint(datagram, post->sender);
+}
+
+static void emit_datagram(struct post *post)
 {
     struct buffer *datagram = &post->datagram;
 
@@ -35,6 +48,19 @@ void post_flush(struct post *post)
     }
     buffer_truncate(datagram, 0);
     post->frames = 0;
+}
+
+void post_flush(struct post *post)
+{
+    emit_datagram(post);
+    if (post->encore_frames > 0 && !post->encore.failed) {
+        begin_datagram(post);
+        pack_raw(&post->datagram, buffer_slice(&post->encore));
+        post->frames = post->encore_frames;
+        emit_datagram(post);
+    }
+    buffer_truncate(&post->encore, 0);
+    post->encore_frames = 0;
 }
 
 void post_sign(struct post *post, uint64_t founding, uint64_t view, uint64_t sender)
@@ -58,19 +84,11 @@ void post_address(struct post *post, const struct place *to, size_t count)
 /* The datagram, with room for a frame of `size` that the caller appends. */
 static struct buffer *next_frame(struct post *post, size_t size)
 {
-    static const char array16[3] = {'\xdc'};
-    struct buffer *datagram = &post->datagram;
-
-    if (datagram->size + size > GROUP_DATAGRAM_BYTES)
+    if (post->datagram.size + size > GROUP_DATAGRAM_BYTES)
         post_flush(post);
-    if (post->frames++ == 0) {
-        buffer_append(datagram, array16, sizeof array16);
-        pack_uint(datagram, FRAME_VERSION);
-        pack_uint(datagram, post->founding);
-        pack_uint(datagram, post->view);
-        pack_uint(datagram, post->sender);
-    }
-    return datagram;
+    if (post->frames++ == 0)
+        begin_datagram(post);
+    return &post->datagram;
 }
 
 /* Parts are named by the frame's hash, so that those of several resends add up to one frame. */
@@ -97,6 +115,15 @@ void post_send(struct post *post, struct slice frame)
         pack_raw(next_frame(post, frame.size), frame);
 }
 
+void post_send_twice(struct post *post, struct slice frame)
+{
+    post_send(post, frame);
+    if (frame.size <= FRAME_BYTES && !post->datagram.failed) {
+        pack_raw(&post->encore, frame);
+        post->encore_frames++;
+    }
+}
+
 struct buffer *post_draft(struct post *post, enum frame_kind kind, size_t items)
 {
     buffer_truncate(&post->draft, 0);
@@ -109,6 +136,12 @@ void post_send_draft(struct post *post)
 {
     if (!post->draft.failed)
         post_send(post, buffer_slice(&post->draft));
+}
+
+void post_send_draft_twice(struct post *post)
+{
+    if (!post->draft.failed)
+        post_send_twice(post, buffer_slice(&post->draft));
 }
 
 /* NULL if memory ran out. */

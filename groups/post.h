@@ -15,6 +15,8 @@ struct post {
     struct buffer draft;             /* the frame being written */
     struct buffer datagram;
     size_t frames;
+    struct buffer encore; /* those of its frames that go again, in a datagram of their own */
+    size_t encore_frames;
     struct place to[MUSTER_MAX_MEMBERS];
     size_t to_count;
 
@@ -42,6 +44,10 @@ struct buffer *post_draft(struct post *post, enum frame_kind kind, size_t items)
 void post_send_draft(struct post *post);
 void post_send(struct post *post, struct slice frame);
 void post_flush(struct post *post);
+
+/* For a small frame whose loss only a timer would mend. A second copy must be harmless. */
+void post_send_twice(struct post *post, struct slice frame);
+void post_send_draft_twice(struct post *post);
 
 /* Takes in a part. If it was the last one, the caller gets the frame, and frees it. */
 bool post_receive_part(struct post *post, struct reader *items, int64_t now_ms,

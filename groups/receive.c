@@ -19,7 +19,8 @@ static void receive_in_founding(struct group *group, enum frame_kind kind, struc
 {
     const struct view *view = group->view;
     uint64_t id = view->roll->head.id;
-    uint64_t stream = kind == FRAME_DATA || kind == FRAME_ASK ? read_uint(&frame->items) : 0;
+    bool has_stream = kind == FRAME_DATA || kind == FRAME_ASK || kind == FRAME_RECEIPT;
+    uint64_t stream = has_stream ? read_uint(&frame->items) : 0;
     size_t member = roll_find(view->roll, frame->sender);
     bool departing = group->phase == GROUP_DEPARTING, known = member < view->count && !departing;
 
@@ -28,6 +29,9 @@ static void receive_in_founding(struct group *group, enum frame_kind kind, struc
             lane_receive(group, kind, frame, member);
     } else if (kind == FRAME_ASK) {
         repair_receive(group, frame, stream);
+    } else if (kind == FRAME_RECEIPT) {
+        if (known && frame->view == id && stream <= view->count)
+            stream_take_receipt(&view->streams[stream], &frame->items, group->now_ms);
     } else if (kind == FRAME_SHOUT) {
         if (!departing)
             shout_receive(group, frame);

@@ -14,7 +14,7 @@ static size_t choose_source(const struct view *view, size_t index, enum asking a
 {
     size_t source = view->streams[index].source, origin = view_origin(view, index);
 
-    if (asking == ASK_FIRST && can_supply(view, origin, index))
+    if (asking == ASK_SENDER && can_supply(view, origin, index))
         return origin;
     for (size_t i = asking == ASK_ELSEWHERE; i <= view->count; i++)
         if (can_supply(view, (source + i) % view->count, index))
@@ -30,10 +30,11 @@ void repair_turn(struct group *group)
         struct stream *stream = &view->streams[index];
         for (enum asking asking; (asking = stream_asking(stream, group->now_ms));) {
             size_t source = choose_source(view, index, asking);
-            if (asking != ASK_FIRST)
+            if (asking != ASK_SENDER)
                 stream->source = source;
             post_address(&group->post, &view->roll->seats[source].place, source != view->self);
             stream_ask(stream, index, asking, &group->post, group->now_ms);
+            view->lost_ms = group->now_ms;
         }
         group_wake_by(group, stream->retry_ms);
     }
@@ -51,8 +52,10 @@ void repair_receive(struct group *group, struct frame *frame, uint64_t name)
         return;
     post_sign(&group->post, frame->founding, frame->view, group->id);
     post_address(&group->post, &view->roll->seats[member].place, 1);
-    uint64_t sent = stream_answer(&view->streams[name], &frame->items, &group->post);
+    uint64_t sent = stream_answer(&view->streams[name], name, &frame->items,
+                                  &view->peers[member].answered[name], &group->post);
     post_sign(&group->post, frame->founding, group->view->roll->head.id, group->id);
+    view->lost_ms = group->now_ms;
     if (name == view->self)
         window_lost(&view->window, &view->peers[member].losses, sent);
 }

@@ -35,7 +35,7 @@ bool status_read_vector(struct view *view, struct reader *items, size_t member, 
     for (size_t i = 0; i <= view->count; i++) {
         uint64_t ready = read_uint(&vector);
         peer->has[i] = MAX(peer->has[i], ready);
-        stream_learn(&view->streams[i], ready);
+        (view_origin(view, i) == member ? stream_expect : stream_learn)(&view->streams[i], ready);
         if (!acknowledges || ready <= peer->acked[i])
             continue;
         peer->acked[i] = ready;
@@ -55,17 +55,35 @@ static unsigned own_flags(const struct group *group)
            (group->donor ? MEMBER_STATELESS : 0);
 }
 
-/* The caller has addressed the post. */
-void status_send(struct group *group, unsigned flags)
+static void draft_status(struct group *group, unsigned flags)
 {
     struct view *view = group->view;
-    struct buffer *out = post_draft(&group->post, FRAME_STATUS, 4);
+    struct buffer *out = post_draft(&group->post, FRAME_STATUS, 5);
+    size_t vouched = view_speaks_for_all(view) ? view->count + 1 : 0;
 
     pack_uint(out, ++view->statuses);
     pack_uint(out, own_flags(group) | flags);
     pack_uint(out, view->peers[view->self].accuses);
     status_pack_vector(out, view);
+    pack_array(out, vouched);
+    for (size_t i = 0; i < vouched; i++)
+        pack_uint(out, view->streams[i].stable);
+}
+
+/* The caller has addressed the post. */
+void status_send(struct group *group, unsigned flags)
+{
+    draft_status(group, flags);
     post_send_draft(&group->post);
+}
+
+static void read_vouched(struct view *view, struct reader stable)
+{
+    for (size_t i = 0; i <= view->count && stable.left > 0; i++) {
+        uint64_t number = read_uint(&stable);
+        view->moved |= number > view->streams[i].vouched;
+        view->streams[i].vouched = MAX(view->streams[i].vouched, number);
+    }
 }
 
 void status_receive(struct group *group, struct frame *frame, size_t member)
@@ -78,6 +96,8 @@ void status_receive(struct group *group, struct frame *frame, size_t member)
     if (status <= peer->status ||
         !status_read_vector(view, &frame->items, member, !(flags & MEMBER_FROZEN)))
         return;
+    if (member == 0)
+        read_vouched(view, read_array(&frame->items));
     if (accuses & ~peer->accuses)
         peer->accuses_ms = group->now_ms;
     peer->accuses = accuses;
@@ -106,6 +126,8 @@ static crew find_laggards(const struct view *view)
 {
     crew laggards = 0;
 
+    if (view_reports_to_leader(view))
+        return crew_of(0);
     for (size_t s = 0; s <= view->count; s++)
         for (size_t i = 0; view->streams[s].stable < view->streams[s].ready && i < view->count; i++)
             if (i != view_origin(view, s) && view->peers[i].acked[s] < view->streams[s].ready)
@@ -129,7 +151,7 @@ static void probe_laggards(struct group *group)
     if (view_is_frozen(view) || is_all_stable(view))
         return;
     if (view->probe_ms == NEVER) {
-        view->probe_gap_ms = FIRST_PROBE_MS * view_pace(view) * view_pace(view);
+        view->probe_gap_ms = FIRST_PROBE_MS * view_pace(view);
     } else if (group_is_due(group, view->probe_ms)) {
         crew laggards = find_laggards(view) & ~view->silent;
         for (size_t i = 0; i < view->count; i++)
@@ -162,6 +184,22 @@ static void probe_quiet(struct group *group)
     }
 }
 
+void status_acknowledge(struct group *group)
+{
+    struct view *view = group->view;
+
+    if (view->count == 1 || view->acknowledge_ms > group->now_ms)
+        return;
+    if (view_reports_to_leader(view))
+        group_address_member(group, 0);
+    else
+        group_address_all(group);
+    draft_status(group, 0);
+    (view_is_lossy(view, group->now_ms) ? post_send_draft_twice : post_send_draft)(&group->post);
+    view->unacknowledged = 0;
+    view->acknowledge_ms = NEVER;
+}
+
 void status_turn(struct group *group)
 {
     struct view *view = group->view;
@@ -177,9 +215,12 @@ void status_turn(struct group *group)
         group_address_all(group);
         status_send(group, 0);
         view->unacknowledged = 0;
+        view->acknowledge_ms = NEVER;
         view->status_ms = group->now_ms;
         group_wake_by(group, view->status_due_ms = group->now_ms + heartbeat_ms(view));
     }
+    status_acknowledge(group);
+    group_wake_by(group, view->acknowledge_ms);
     probe_laggards(group);
     probe_quiet(group);
 }

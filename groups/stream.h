@@ -12,13 +12,21 @@ struct stream {
     uint64_t held;         /* all up to here have arrived */
     uint64_t ready;        /* and so has all that they depend on */
     uint64_t stable;       /* every member has said that they are ready */
+    uint64_t vouched;      /* the leader has said that they are stable */
     uint64_t delivered;
     struct buffer partial; /* the fragments so far of a message that is being delivered */
 
-    uint64_t highest,
-        asked_to;        /* the highest that has arrived, and that gaps have been asked below */
+    uint64_t highest; /* that has arrived */
+    uint64_t due;     /* all up to here were sent before something that has arrived */
+
+    struct ask {
+        uint64_t number, to;
+        uint64_t packets, lacking; /* that it named, and that have yet to come */
+        int64_t sent_ms;
+        bool answered;
+    } ask;               /* the latest */
+    unsigned vain_asks;  /* since any packet that was asked for has come */
     uint64_t overdue_to; /* what is missing up to here at `retry_ms` is asked for again */
-    uint64_t held_at_retry;
     int64_t retry_ms, patience_ms;
     size_t source; /* the member to ask again */
 };
@@ -37,12 +45,15 @@ bool stream_add(struct stream *stream, struct packet *packet);
 /* Somebody has, or has sent, the packets up to `number`. */
 void stream_learn(struct stream *stream, uint64_t number);
 
+/* The stream's own sender says so, which it does only after sending them. */
+void stream_expect(struct stream *stream, uint64_t number);
+
 /* Frees the packets up to `number`. */
 void stream_trim(struct stream *stream, uint64_t number);
 
 enum asking {
     ASK_NOT,
-    ASK_FIRST, /* a later packet has shown a gap */
+    ASK_SENDER, /* something that it sent later has shown a gap */
     ASK_AGAIN,
     ASK_ELSEWHERE, /* again, and the last time brought nothing */
 };
@@ -52,7 +63,13 @@ enum asking stream_asking(struct stream *stream, int64_t now_ms);
 void stream_ask(struct stream *stream, uint64_t name, enum asking asking, struct post *post,
                 int64_t now_ms);
 
-/* Sends what an ask's ranges name, as far as it is held, and returns how many packets that was. */
-uint64_t stream_answer(const struct stream *stream, struct reader *items, struct post *post);
+void stream_take_receipt(struct stream *stream, struct reader *items, int64_t now_ms);
+
+/*
+ * Sends what an ask's ranges name, as far as it is held, and returns how many packets that was.
+ * `answered` is the number of this asker's latest ask for the stream, so that a copy gets nothing.
+ */
+uint64_t stream_answer(const struct stream *stream, uint64_t name, struct reader *items,
+                       uint64_t *answered, struct post *post);
 
 #endif

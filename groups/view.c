@@ -6,6 +6,7 @@ enum {
     WIDEST_WINDOW = 512, /* packets */
     NARROWEST_WINDOW = 32,
     ALL_WINDOWS = 1536,
+    PEER_VECTORS = 3,
 };
 
 static void seat_peers(struct view *view, uint64_t *vectors, int64_t now_ms)
@@ -15,8 +16,9 @@ static void seat_peers(struct view *view, uint64_t *vectors, int64_t now_ms)
     for (size_t i = 0; i < view->count; i++) {
         view->peers[i] = (struct peer){
             .contact = {.since_view = view->roll->head.id, .heard_ms = now_ms, .hint_ms = NEVER},
-            .has = vectors + 2 * i * streams,
-            .acked = vectors + (2 * i + 1) * streams,
+            .has = vectors + PEER_VECTORS * i * streams,
+            .acked = vectors + (PEER_VECTORS * i + 1) * streams,
+            .answered = vectors + (PEER_VECTORS * i + 2) * streams,
             .present_ms = now_ms,
             .moved_ms = now_ms,
         };
@@ -29,7 +31,7 @@ struct view *view_new(struct roll *roll, int64_t now_ms)
 {
     size_t count = roll->head.count, streams = count + 1;
     size_t size = sizeof(struct view) + streams * sizeof(struct stream) +
-                  count * (sizeof(struct peer) + 2 * streams * sizeof(uint64_t));
+                  count * (sizeof(struct peer) + PEER_VECTORS * streams * sizeof(uint64_t));
     struct view *view = memory_zalloc(roll->memory, size);
     if (!view)
         return NULL;
@@ -38,8 +40,9 @@ struct view *view_new(struct roll *roll, int64_t now_ms)
     view->count = count;
     view->self = roll->view.self;
     view->began_ms = view->status_due_ms = now_ms;
-    view->status_ms = view->ballot.active_ms = INT64_MIN / 2;
+    view->status_ms = view->lost_ms = view->ballot.active_ms = INT64_MIN / 2;
     view->probe_ms = view->frozen_ms = view->blocked_ms = view->ballot.needed_ms = NEVER;
+    view->acknowledge_ms = NEVER;
     view->keep = view_everyone(view);
     view->shouts.memory = roll->memory;
     view->streams = (struct stream *)(view + 1);

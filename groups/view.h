@@ -6,6 +6,11 @@
 #include "groups/spool.h"
 #include "groups/stream.h"
 
+enum {
+    VIEW_LARGE = 5,      /* members */
+    VIEW_LOSSY_MS = 100, /* after a packet has been asked for */
+};
+
 /* What passes from view to view with another member. */
 struct contact {
     uint64_t since_view; /* the first that we have shared */
@@ -20,6 +25,7 @@ struct peer {
     struct contact contact;
     uint64_t *has;      /* what it has said is ready, for each stream */
     uint64_t *acked;    /* and said so before it froze */
+    uint64_t *answered; /* the number of its latest ask */
     uint64_t status;    /* the number of its latest; 0 if it has not yet been heard in this view */
     int64_t present_ms; /* when it was last heard in this view */
     int64_t moved_ms;   /* when it last acknowledged more of ours, or had it all */
@@ -70,7 +76,9 @@ struct view {
     size_t run;                              /* the next to deliver, in the next record */
 
     uint64_t statuses, unacknowledged;
-    int64_t status_ms, status_due_ms;
+    int64_t status_ms, status_due_ms; /* of a status to all */
+    int64_t acknowledge_ms;           /* or NEVER */
+    int64_t lost_ms;                  /* when a packet was last asked for, by us or of us */
     int64_t probe_ms, probe_gap_ms;
 
     crew silent;                   /* whom we do not hear */
@@ -111,6 +119,26 @@ static inline struct stream *view_records(const struct view *view)
 static inline size_t view_origin(const struct view *view, size_t stream)
 {
     return stream == view->count ? 0 : stream;
+}
+
+/*
+ * In a large group members acknowledge to the leader alone, and it tells them what is stable. That
+ * is one step more, but the datagrams grow with the members and not with their square.
+ */
+static inline bool view_speaks_for_all(const struct view *view)
+{
+    return view->count >= VIEW_LARGE && view->self == 0;
+}
+
+static inline bool view_reports_to_leader(const struct view *view)
+{
+    return view->count >= VIEW_LARGE && view->self != 0;
+}
+
+/* Whether records and acknowledgements are worth sending twice. */
+static inline bool view_is_lossy(const struct view *view, int64_t now_ms)
+{
+    return now_ms - view->lost_ms < VIEW_LOSSY_MS;
 }
 
 /* Larger groups do everything that is all-to-all less often. */

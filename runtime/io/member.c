@@ -59,7 +59,9 @@ static void reply(void *arg, const struct place *to, struct slice datagram)
 
 static void deliver(void *arg, const struct place *from, struct slice contents)
 {
-    group_receive(((struct member *)arg)->core, from, contents, steady_ms());
+    struct member *member = arg;
+
+    group_receive(member->core, from, contents, member->arrival_ns / 1000000);
 }
 
 /* Our own multicast comes back to us, since other members may be on this machine. */
@@ -69,7 +71,8 @@ static void on_datagram(void *owner, const struct place *from, struct slice data
 
     if (!member->core || place_equal(from, &member->plan.self) || !plan_allows(&member->plan, from))
         return;
-    envelope_open(&member->envelope, from, datagram, steady_ns());
+    member->arrival_ns = steady_ns();
+    envelope_open(&member->envelope, from, datagram, member->arrival_ns);
     member->stirred = true;
 }
 

@@ -46,6 +46,7 @@ struct member {
     struct ticker ticker;
     bool stirred, stopped;
     int64_t started_ms, due_ms, seek_due_ms, lookup_due_ms;
+    int64_t arrival_ns; /* of the datagram that is being opened */
 };
 
 /*

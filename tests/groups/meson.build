@@ -9,7 +9,7 @@ simulator = static_library(
   dependencies: test_deps,
 )
 
-foreach name : ['seeds', 'membership', 'view_change', 'messages', 'robustness']
+foreach name : ['seeds', 'membership', 'view_change', 'messages', 'costs', 'robustness']
   program = executable(
     'test_' + name,
     'test_@0@.c'.format(name),
@@ -18,3 +18,5 @@ foreach name : ['seeds', 'membership', 'view_change', 'messages', 'robustness']
   )
   test(name, program, suite: 'groups', timeout: 300)
 endforeach
+
+executable('traffic', 'traffic.c', link_with: simulator, dependencies: test_deps)

@@ -56,6 +56,40 @@ void stage_chatter(int64_t for_ms)
                 sim_send(host, (muster_order)(sim.history.sent.count / 2 % 3), 40);
 }
 
+static bool all_have_delivered(size_t messages)
+{
+    for (int host = 0; host < sim.host_count; host++)
+        if (at(host)->messages < messages)
+            return false;
+    return true;
+}
+
+struct cost stage_cost(int senders, int burst, int rounds)
+{
+    enum {
+        IDLE_MS = 2000,
+        REST_MS = 5 /* for what follows the last delivery */
+    };
+    size_t messages = at(A)->messages;
+    uint64_t before = sim.network.datagrams;
+
+    sim_run(IDLE_MS);
+    double heartbeats_per_ms = (double)(sim.network.datagrams - before) / IDLE_MS;
+    int64_t start_ms = sim.now_ms;
+
+    before = sim.network.datagrams;
+    for (int round = 0; round < rounds; round++, sim_run(REST_MS)) {
+        for (int i = 0; i < senders * burst; i++, messages++)
+            require(sim_send(sim.host_count - 1 - i % senders, MUSTER_TOTAL, 100));
+        sim_await(all_have_delivered(messages), 10000);
+    }
+    double elapsed_ms = (double)(sim.now_ms - start_ms);
+    double datagrams = (double)(sim.network.datagrams - before) - heartbeats_per_ms * elapsed_ms;
+
+    return (struct cost){datagrams / (senders * burst * rounds), elapsed_ms / rounds - REST_MS,
+                         1000 * heartbeats_per_ms};
+}
+
 void stage_expect_calm(void)
 {
     demand(sim.history.views.count == views_at_first, "the view has changed");

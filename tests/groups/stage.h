@@ -42,6 +42,16 @@ size_t stage_fill(int host, muster_order order, size_t size);
 /* Every member sends a message each 20 ms, in each order by turns. */
 void stage_chatter(int64_t for_ms);
 
+/* What total messages of 100 bytes cost, in a group that has been idle. */
+struct cost {
+    double datagrams; /* for each message, heartbeats apart */
+    double delay_ms;  /* from a round's start until all have delivered it; a hop takes 1 ms */
+    double heartbeats_per_s;
+};
+
+/* In each round the youngest `senders` send `burst` messages each. */
+struct cost stage_cost(int senders, int burst, int rounds);
+
 /* Fails if there has been a view, a blocking or an exclusion since the run was opened. */
 void stage_expect_calm(void);
 

@@ -286,6 +286,25 @@ TEST(any_number_can_leave_at_once)
     }
 }
 
+static int hide_the_next_view_from_a(int from, int to, struct slice datagram)
+{
+    return to == A && view_size(from) == 2 && network_carries(datagram, FRAME_STATUS) ? DROP : 0;
+}
+
+TEST(a_leaver_does_not_wait_long_for_those_who_have_left_since)
+{
+    stage_open(1, 3, (struct setup){0});
+    sim.network.filter = hide_the_next_view_from_a;
+    sim_leave(A);
+    sim_await(view_size(B) == 2 && view_size(C) == 2, 100);
+    sim_leave(B);
+    sim_leave(C);
+    sim_await(at(B)->ended && at(C)->ended, 100);
+    assert_false(at(A)->ended);
+    sim_await(at(A)->ended, GROUP_PROBE_MS + 100);
+    sim_close();
+}
+
 TEST(leavers_under_loss_strand_nobody_and_lose_nothing)
 {
     for (uint64_t seed = 1; seed <= 15 * SEEDS; seed++) {
@@ -356,6 +375,7 @@ int main(void)
         CASE(a_roster_founds_anew_after_losing_its_majority),
         CASE(members_leave_one_by_one_without_delay),
         CASE(any_number_can_leave_at_once),
+        CASE(a_leaver_does_not_wait_long_for_those_who_have_left_since),
         CASE(leavers_under_loss_strand_nobody_and_lose_nothing),
         CASE(a_leaver_that_nobody_hears_goes_anyway),
         CASE(a_full_group_admits_nobody_until_there_is_room),
