@@ -87,6 +87,16 @@ def total(work: group_systems.Work) -> Case:
     )
 
 
+def total_jgroups(work: group_systems.Work) -> Case:
+    return Case(
+        muster=lambda trial: group_systems.muster(trial, work),
+        peer=lambda trial: group_systems.jgroups(trial, work),
+        peer_name="JGroups",
+        packages=("nftables", "default-jdk-headless", "maven"),
+        unit="deliveries/s",
+    )
+
+
 def cluster(work: cluster_systems.Work) -> Case:
     return Case(
         muster=lambda trial: cluster_systems.muster(trial, work),
@@ -118,6 +128,7 @@ CASES = {
     "selectors": jms("selectors", producers=1, consumers=10_000, connections=10, window=1_000),
     "queue": jms("queue", producers=50, consumers=10, connections=10, window=10_000),
     "total": total(group_systems.Work(in_flight=4_000)),
+    "total-jgroups": total_jgroups(group_systems.Work(in_flight=4_000)),
     "total-loss": total(group_systems.Work(in_flight=4_000, loss_percent=5)),
     "total-latency": total(group_systems.Work(in_flight=1)),
     "cluster": cluster(cluster_systems.Work(clients=50)),

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import group_growth
 import growth
 import limits
 import tails
@@ -83,5 +84,32 @@ CURVES = {
             "memory_mib_per_s": "MiB/s",
         },
         charted=("durable_mib_per_s",),
+    ),
+    "members": Curve(
+        "Members",
+        (3, 5, 8, 12, 16),
+        group_growth.members,
+        packages=("nftables",),
+        headings={
+            "messages_per_s": "Messages/s",
+            "deliveries_per_s": "Deliveries/s, at all members",
+            "busy_datagrams": "Datagrams per message",
+            "latency_us": "One at a time, µs",
+            "lone_datagrams": "Its datagrams",
+        },
+        charted=("deliveries_per_s", "latency_us"),
+    ),
+    "simulated-members": Curve(
+        "Members",
+        (3, 4, 5, 8, 16, 32, 64),
+        group_growth.simulated_members,
+        packages=("libcmocka-dev",),
+        headings={
+            "busy_datagrams": "Datagrams per message, all sending",
+            "lone_datagrams": "One at a time",
+            "hops": "Its hops",
+            "heartbeats_per_s": "Heartbeats/s",
+        },
+        charted=("lone_datagrams",),
     ),
 }

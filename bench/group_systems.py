@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from hosts import Host, Network, new_network
+from systems import JVM_WARM_UP_MS, SOURCES, java
 from trial import PATIENCE_S, Sample, Trial, Word, output_of
 
-MEMBERS = 3
 PORT = 7400
+Report = dict[str, Any]  # a member's, as total.c prints it
 
 # The token's timeout stays at its default: with a short one, loss alone breaks up the ring.
 COROSYNC_TUNED_FOR_LOSS: dict[str, Word] = {
@@ -33,6 +34,7 @@ COROSYNC_TUNED_FOR_LOSS: dict[str, Word] = {
 class Work:
     in_flight: int  # messages that a sender has sent and not yet delivered
     loss_percent: int = 0
+    members: int = 3
 
     @property
     def is_latency(self) -> bool:
@@ -44,7 +46,7 @@ class Work:
         return ["taskset", "--cpu-list", cores[member % len(cores)]] if self.is_latency else []
 
 
-def agreed_sample(reports: list[dict[str, Any]]) -> Sample:
+def agreed_sample(reports: list[Report]) -> Sample:
     """The slowest sender's figure, if all the members delivered the same messages in one order."""
     if len({(report["delivered"], report["order"]) for report in reports}) != 1:
         sys.exit(f"bench: the members did not deliver the same sequence: {reports}")
@@ -52,30 +54,51 @@ def agreed_sample(reports: list[dict[str, Any]]) -> Sample:
     return min(samples, key=lambda sample: sample.items / sample.seconds)
 
 
-def load(trial: Trial, network: Network, work: Work, name: str, words: list[list[Word]]) -> Sample:
+def load(
+    trial: Trial,
+    network: Network,
+    work: Work,
+    generator: list[Word],
+    words: list[list[Word]],
+    least_warm_up_ms: int = 0,
+) -> list[Report]:
     """Runs a load generator on each host, with that host's `words` for its client."""
     network.lose(work.loss_percent)
-    times_ms = trial.settings.warm_up_ms, trial.settings.measure_ms
+    times_ms = max(trial.settings.warm_up_ms, least_warm_up_ms), trial.settings.measure_ms
     members = [
-        host.start(*work.pin(i), *trial.generator(name), i, *times_ms, work.in_flight, *words[i])
+        host.start(
+            *work.pin(i), *generator, i + 1, work.members, *times_ms, work.in_flight, *words[i]
+        )
         for i, host in enumerate(network.hosts)
     ]
     deadline = time.monotonic() + sum(times_ms) / 1000 + PATIENCE_S
     while (statuses := {member.poll() for member in members}) != {0}:
         if statuses - {0, None} or time.monotonic() > deadline:
-            sys.exit(f"bench: {name} failed or did not finish")
+            sys.exit(f"bench: {generator[-1]} failed or did not finish")
         time.sleep(0.1)
-    return agreed_sample([json.loads(member.communicate()[0]) for member in members])
+    return [json.loads(member.communicate()[0]) for member in members]
 
 
-def muster(trial: Trial, work: Work) -> Sample:
-    network = trial.cleanup.enter_context(new_network(MEMBERS))
+def load_muster(trial: Trial, network: Network, work: Work) -> list[Report]:
     key = trial.scratch / "key"
-    output_of(trial.settings.build / "runtime/program/muster", "keygen", key)
+    if not key.exists():
+        output_of(trial.settings.build / "runtime/program/muster", "keygen", key)
     founder, *joiners = [f"{host.ipv4}:{PORT}" for host in network.hosts]
     words: list[list[Word]] = [[key, founder]]
     words += [[key, joiner, founder] for joiner in joiners]
-    return load(trial, network, work, "total-muster", words)
+    return load(trial, network, work, trial.generator("total-muster"), words)
+
+
+def muster(trial: Trial, work: Work) -> Sample:
+    network = trial.cleanup.enter_context(new_network(work.members))
+    return agreed_sample(load_muster(trial, network, work))
+
+
+def jgroups(trial: Trial, work: Work) -> Sample:
+    network = trial.cleanup.enter_context(new_network(work.members))
+    generator = java("TotalJGroups.java", [trial.settings.build / "peers/jgroups/jgroups.jar"])
+    words: list[list[Word]] = [[SOURCES / "jgroups.xml"]] * work.members
+    return agreed_sample(load(trial, network, work, generator, words, JVM_WARM_UP_MS))
 
 
 def section(title: str, *inner: str, **settings: Word) -> str:
@@ -109,15 +132,15 @@ def start_corosync(trial: Trial, host: Host, pin: list[Word], configuration: Pat
     return log
 
 
-def corosync_is_ready(log: str) -> bool:
+def corosync_is_ready(log: str, members: int) -> bool:
     """It has all members, and has measured its links: until then it sends small packets."""
-    links = range(1, MEMBERS + 1)
+    links = range(1, members + 1)
     measured = sum(f"PMTUD link change for host: {node} " in log for node in links)
-    return f"Members[{MEMBERS}]" in log and measured == MEMBERS - 1
+    return f"Members[{members}]" in log and measured == members - 1
 
 
 def corosync(trial: Trial, work: Work) -> Sample:
-    network = trial.cleanup.enter_context(new_network(MEMBERS))
+    network = trial.cleanup.enter_context(new_network(work.members))
     configuration = trial.scratch / "corosync.conf"
     configuration.write_text(corosync_configuration(network, work))
     logs = [
@@ -126,8 +149,9 @@ def corosync(trial: Trial, work: Work) -> Sample:
     ]
     deadline = time.monotonic() + PATIENCE_S
     for log in logs:
-        while not corosync_is_ready(log.read_text()):
+        while not corosync_is_ready(log.read_text(), work.members):
             if time.monotonic() > deadline:
                 sys.exit(f"bench: Corosync did not form its ring\n{log.read_text()}")
             time.sleep(0.05)
-    return load(trial, network, work, "total-corosync", [[]] * MEMBERS)
+    generator = trial.generator("total-corosync")
+    return agreed_sample(load(trial, network, work, generator, [[]] * work.members))

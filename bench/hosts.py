@@ -124,6 +124,10 @@ class Host(Namespace):
     def bytes_multicast(self) -> int:
         return self.read_counter("multicast", "bytes")
 
+    def packets_sent(self) -> int:
+        (link,) = json.loads(self.run("ip", "-json", "-stats", "link", "show", "eth0"))
+        return int(link["stats64"]["tx"]["packets"])
+
     def fragments_made(self) -> int:
         """How many IP fragments this host has sent, over IPv4 and IPv6."""
         folder = Path(f"/proc/{self.pid}/net")
@@ -132,10 +136,19 @@ class Host(Namespace):
         return int(values[names.index("FragCreates")]) + int(ipv6["Ip6FragCreates"])
 
 
+# Where br_netfilter happens to be loaded, a bridge would pass each frame through iptables' hooks.
+PLAIN_SWITCH = """
+for setting in /proc/sys/net/bridge/bridge-nf-call-*; do
+    [ ! -w "$setting" ] || echo 0 >"$setting"
+done
+"""
+
+
 class Network:
     def __init__(self, cleanup: ExitStack, size: int) -> None:
         self.bridge = bridge = Namespace(cleanup)
         bridge.ip("link add bridge0 up type bridge mcast_snooping 0")
+        bridge.run("sh", "-c", PLAIN_SWITCH)
         self.hosts = [Host(bridge, number + 1) for number in range(size)]
         # The kernel may take a second to notice a carrier, and until then the bridge drops all.
         deadline = time.monotonic() + PATIENCE_S

@@ -78,15 +78,18 @@ def nats(trial: Trial, *work: Word) -> Sample:
     return trial.load(trial.generator("flow-nats"), *work)
 
 
-def java(source: str) -> list[Word]:
-    jars = ":".join(f"/usr/share/java/{name}.jar" for name in ACTIVEMQ_JARS)
+def java(source: str, jars: list[Path], *options: str) -> list[Word]:
     heap = "-Xms1g", "-Xmx1g", "-XX:+UseParallelGC"
-    quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
-    return ["java", *heap, quiet, "--class-path", jars, SOURCES / source]
+    return ["java", *heap, *options, "--class-path", ":".join(map(str, jars)), SOURCES / source]
+
+
+def activemq_java(source: str) -> list[Word]:
+    jars = [Path(f"/usr/share/java/{name}.jar") for name in ACTIVEMQ_JARS]
+    return java(source, jars, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
 
 
 def activemq(trial: Trial, *work: Word) -> Sample:
     """Debian's activemq package starts a service, and only links to libactivemq-java's broker."""
     trial.use_tcp()
-    trial.serve(*java("ActiveMqBroker.java"), trial.url, trial.data)
-    return trial.load(java("FlowActiveMq.java"), *work, least_warm_up_ms=JVM_WARM_UP_MS)
+    trial.serve(*activemq_java("ActiveMqBroker.java"), trial.url, trial.data)
+    return trial.load(activemq_java("FlowActiveMq.java"), *work, least_warm_up_ms=JVM_WARM_UP_MS)

@@ -4,19 +4,18 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum {
-    MEMBERS = 3,
+    MAX_MEMBERS = 64,
     MAX_TIMINGS = 1 << 26,
 };
 
-/* An item is its sender's count of earlier ones, times MEMBERS, plus the sender. */
+/* An item is its sender's count of earlier ones, times the number of members, plus the sender. */
 #define LAST_ITEM (UINT64_C(1) << 63) /* and this, if the sender has no more */
 
 struct member {
     struct client *client;
-    uint64_t self, in_flight, warm_up_ns, measure_ns;
+    uint64_t self, count, in_flight, warm_up_ns, measure_ns;
     enum {
         GATHERING,
         WARMING_UP,
@@ -26,9 +25,9 @@ struct member {
     } phase;
     uint64_t phase_start_ns;
 
-    uint64_t sent, delivered, delivered_from[MEMBERS];
+    uint64_t sent, delivered, delivered_from[MAX_MEMBERS];
     uint64_t order; /* a hash of the sequence delivered */
-    int senders_left;
+    uint64_t senders_left;
 
     uint64_t delivered_at_start, measured_items, measured_ns;
     uint64_t sent_ns, *timings_ns;
@@ -46,7 +45,8 @@ void member_has_room(struct member *member)
            member->sent - member->delivered_from[member->self] < member->in_flight) {
         bool last = member->phase == ENDING;
         char payload[PAYLOAD_BYTES];
-        payload_fill(payload, (member->sent * MEMBERS + member->self) | (last ? LAST_ITEM : 0));
+        payload_fill(payload,
+                     (member->sent * member->count + member->self) | (last ? LAST_ITEM : 0));
         if (is_timing(member))
             member->sent_ns = uv_hrtime();
         if (!client_send(member->client, payload))
@@ -102,7 +102,8 @@ static void watch_clock(struct member *member)
 void member_delivers(struct member *member, const char *payload, size_t size)
 {
     uint64_t item = payload_check(payload, size);
-    uint64_t sender = (item & ~LAST_ITEM) % MEMBERS, number = (item & ~LAST_ITEM) / MEMBERS;
+    uint64_t sender = (item & ~LAST_ITEM) % member->count,
+             number = (item & ~LAST_ITEM) / member->count;
     if (number != member->delivered_from[sender])
         errx(EXIT_FAILURE, "member %" PRIu64 "'s message %" PRIu64 " came in place of %" PRIu64,
              sender, number, member->delivered_from[sender]);
@@ -123,9 +124,9 @@ void member_sees_view(struct member *member, size_t count)
 {
     if (member->phase != GATHERING && member->senders_left > 0)
         errx(EXIT_FAILURE, "the group changed during the run, to %zu members", count);
-    if (member->phase != GATHERING || count < MEMBERS)
+    if (member->phase != GATHERING || count < member->count)
         return;
-    if (is_timing(member) && member->self != MEMBERS - 1) {
+    if (is_timing(member) && member->self != member->count - 1) {
         member->phase = DRAINING;
         return;
     }
@@ -146,17 +147,20 @@ static void run(struct member *member, char **words)
 
 int main(int argc, char **argv)
 {
-    if (argc < 5 || strlen(argv[1]) != 1 || !strchr("012", argv[1][0]))
-        errx(2, "arguments: 0|1|2 WARM_UP_MS MEASURE_MS IN_FLIGHT ...");
+    if (argc < 6)
+        errx(2, "arguments: NUMBER MEMBERS WARM_UP_MS MEASURE_MS IN_FLIGHT ...");
     struct member member = {
-        .self = (uint64_t)(argv[1][0] - '0'),
-        .warm_up_ns = parse_count(argv[2]) * 1000000,
-        .measure_ns = parse_count(argv[3]) * 1000000,
-        .in_flight = parse_count(argv[4]),
+        .self = parse_count(argv[1]) - 1,
+        .count = parse_count(argv[2]),
+        .warm_up_ns = parse_count(argv[3]) * 1000000,
+        .measure_ns = parse_count(argv[4]) * 1000000,
+        .in_flight = parse_count(argv[5]),
         .timings_ns = must_have(calloc(MAX_TIMINGS, sizeof(uint64_t))),
     };
-    member.senders_left = is_timing(&member) ? 1 : MEMBERS;
-    run(&member, argv + 5);
+    if (member.self >= member.count || member.count > MAX_MEMBERS)
+        errx(2, "a member's number is from 1 to MEMBERS, which is at most %d", MAX_MEMBERS);
+    member.senders_left = is_timing(&member) ? 1 : member.count;
+    run(&member, argv + 6);
     printf("{\"items\":%" PRIu64 ",\"seconds\":%.9f,\"sent\":%" PRIu64 ",\"delivered\":%" PRIu64
            ",\"order\":\"%016" PRIx64 "\"}\n",
            member.measured_items, (double)member.measured_ns / 1e9, member.sent, member.delivered,

@@ -1,5 +1,5 @@
 /*
- * One of three members that multicast in total order, the same for every system.
+ * One of several members that multicast in total order, the same for every system.
  *
  * Each keeps a number of its own messages in flight. If that number is 1, only the last member
  * sends, and it times each message. total.c sends, counts and checks. It is linked with one

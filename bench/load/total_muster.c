@@ -6,7 +6,7 @@ struct client {
     uv_loop_t *loop;
     struct member *member;
     muster_group *group;
-    bool ended;
+    bool full, ended;
 };
 
 static void on_event(muster_group *group, const muster_group_event *event, void *arg)
@@ -18,6 +18,7 @@ static void on_event(muster_group *group, const muster_group_event *event, void 
         member_delivers(client->member, event->data, event->size);
         break;
     case MUSTER_GROUP_ROOM:
+        client->full = false;
         member_has_room(client->member);
         break;
     case MUSTER_GROUP_VIEW:
@@ -53,11 +54,13 @@ struct client *client_join(uv_loop_t *loop, struct member *member, char **words)
 
 bool client_send(struct client *client, const char payload[PAYLOAD_BYTES])
 {
-    int status = muster_group_send(client->group, MUSTER_TOTAL, payload, PAYLOAD_BYTES);
-    if (status == MUSTER_EPENDING)
+    if (client->full)
         return false;
-    check(status);
-    return true;
+    int status = muster_group_send(client->group, MUSTER_TOTAL, payload, PAYLOAD_BYTES);
+    client->full = status == MUSTER_EPENDING;
+    if (!client->full)
+        check(status);
+    return !client->full;
 }
 
 void client_leave(struct client *client)

@@ -1,5 +1,6 @@
 """The benchmarks of total order: their check, and Muster's side. No speed counts."""
 
+import group_growth
 import group_systems
 import pytest
 from cases import CASES
@@ -10,6 +11,14 @@ from trial import Sample, Settings, new_trial
 def test_every_message_arrives_in_one_order(needs_hosts, build, tmp_path, name):
     with new_trial(Settings(build, tmp_path, warm_up_ms=10, measure_ms=50)) as trial:
         assert CASES[name].muster(trial).seconds > 0
+
+
+def test_a_large_group_agrees_under_loss(needs_hosts, build, tmp_path):
+    work = group_systems.Work(in_flight=500, loss_percent=5, members=6)
+    with new_trial(Settings(build, tmp_path, warm_up_ms=10, measure_ms=50)) as trial:
+        sample, datagrams = group_growth.run(trial, work)
+    assert sample.items > 0
+    assert datagrams > 5 / 12  # a datagram holds 11 messages, and goes to five members
 
 
 def report(items=10, sent=5, delivered=15, order="ab"):
