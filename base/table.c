@@ -147,10 +147,21 @@ bool table_add(struct table *table, uint64_t hash, void *item)
     return true;
 }
 
+/* A large table's pages have the full width, so the slot need not wait for the page's mask. */
+void table_prefetch(const struct table *table, uint64_t hash)
+{
+    if (table->depth > 0) {
+        const struct table_page *page = page_for(table, hash);
+        __builtin_prefetch(page);
+        __builtin_prefetch(&page->slots[hash % PAGE_SLOTS]);
+    }
+}
+
 void *table_first(const struct table *table, uint64_t hash, struct probe *probe)
 {
     if (table->count == 0)
         return NULL;
+    table_prefetch(table, hash);
     *probe = (struct probe){page_for(table, hash), hash, (size_t)hash};
     return table_next(probe);
 }

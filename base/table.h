@@ -28,6 +28,9 @@ struct probe {
 void *table_first(const struct table *table, uint64_t hash, struct probe *probe);
 void *table_next(struct probe *probe);
 
+/* Starts to bring into the cache what a probe for this hash will read. */
+void table_prefetch(const struct table *table, uint64_t hash);
+
 /* Puts `item` in the place of the one that the probe last returned. */
 void table_replace(const struct probe *probe, void *item);
 

@@ -7,7 +7,9 @@
 #include "space/selector.h"
 
 enum {
-    BYTES_PER_ENTRY = 48 /* about the most that an index adds */
+    BYTES_PER_ENTRY = 48, /* about the most that an index adds */
+    BUILD_BATCH = 16,
+    CACHED_BUCKETS = 1 << 15, /* about what the processor keeps at hand */
 };
 
 struct index {
@@ -270,19 +272,39 @@ static bool make_room(struct space *space)
     return has_room(space) || litter_sweep(space->all);
 }
 
-static int build(struct index *index)
+/* A build mostly waits for memory, so the buckets of several entries are fetched at once. */
+static size_t next_batch(struct index *index, struct entry **batch)
 {
-    while (index->built_to != UINT64_MAX) {
+    muster_value key[MUSTER_MAX_TEMPLATE_FIELDS];
+    size_t count = 0;
+
+    while (count < BUILD_BATCH && index->built_to != UINT64_MAX) {
         struct entry *entry = sorted_seek(&index->space->entries, index->built_to);
         if (entry && !spaces_spend(index->space->all, entry->size))
-            return MUSTER_EPENDING;
-        if (entry && !index_move(index, entry, 0, entry_rank(entry))) {
-            index_drop(index);
-            return MUSTER_ENOMEM;
-        }
+            break;
         index->built_to = entry ? entry->id + 1 : UINT64_MAX;
+        if (entry)
+            batch[count++] = entry;
     }
-    return MUSTER_OK;
+    for (size_t i = 0; i < count && index->buckets.count > CACHED_BUCKETS; i++)
+        if (read_key(index, batch[i], key))
+            table_prefetch(&index->buckets, hash_key(index, key));
+    return count;
+}
+
+static int build(struct index *index)
+{
+    struct entry *batch[BUILD_BATCH];
+
+    for (size_t count; index->built_to != UINT64_MAX && (count = next_batch(index, batch));) {
+        for (size_t i = 0; i < count; i++) {
+            if (!index_move(index, batch[i], 0, entry_rank(batch[i]))) {
+                index_drop(index);
+                return MUSTER_ENOMEM;
+            }
+        }
+    }
+    return index->built_to == UINT64_MAX ? MUSTER_OK : MUSTER_EPENDING;
 }
 
 static struct bucket probe_for(struct index *index, const struct pattern *pattern)

@@ -145,7 +145,8 @@ void space_publish(struct entry *entry)
 
 bool space_add(struct space *space, const struct draft *draft)
 {
-    struct entry *entry = sorted_get(&space->entries, draft->id);
+    struct entry *entry =
+        draft->id < space->all->next_id ? sorted_get(&space->entries, draft->id) : NULL;
 
     if (entry)
         space_remove(entry, MUSTER_EVENT_TAKE);
