@@ -21,6 +21,7 @@ struct host {
     struct store *store;     /* NULL in memory */
     struct peering *peering; /* NULL outside a cluster */
     bool replayed, misread;  /* any record of the store's, and the latest */
+    uint64_t arrivals;
     int64_t started_ms;
     muster_failure_cb *on_failure;
     void *arg;
@@ -57,8 +58,8 @@ static void work(struct host *host)
         peering_receive(host->peering, host->node);
     tell_time(host);
     node_turn(host->node);
-    if (host->store)
-        store_flush(host->store);
+    if (host->store && store_gather(host->store, host->arrivals))
+        ticker_hurry(&host->ticker);
     if (host->peering)
         peering_send(host->peering, host->node);
 }
@@ -231,6 +232,7 @@ void host_disconnect(struct host *host, struct port *port)
 void host_feed(struct host *host, struct port *port, struct slice bytes)
 {
     tell_time(host);
+    host->arrivals++;
     connection_receive(port->connection, bytes);
 }
 

@@ -13,6 +13,10 @@
 #include "runtime/io/folder.h"
 #include "runtime/log/driver.h"
 
+enum {
+    GATHER_NS = 250000
+};
+
 struct worker {
     struct store *store;
     pthread_t thread;
@@ -28,6 +32,9 @@ struct store {
 
     struct worker workers[LOG_LANES];
     int worker_count;
+
+    uint64_t arrivals;      /* when the latest commit began, or was held back */
+    uint64_t gather_end_ns; /* 0 unless one is being held back */
 
     uv_async_t wake; /* keeps the loop alive only while a job is out */
     uv_timer_t idle; /* never does */
@@ -86,13 +93,13 @@ static void release(struct store *store)
 }
 
 /* Gives each free worker its lane's next job, and says whether any is at work. */
-static bool hand_out(struct store *store)
+static bool hand_out(struct store *store, bool commit)
 {
     bool busy = false;
 
     for (int lane = 0; lane < LOG_LANES; lane++) {
         struct worker *worker = &store->workers[lane];
-        if (!worker->job) {
+        if (!worker->job && (commit || lane != LOG_LANE_COMMIT)) {
             worker->job = log_job_next(store->log, lane);
             if (worker->job)
                 uv_sem_post(&worker->given);
@@ -116,9 +123,9 @@ static void on_idle(uv_timer_t *timer)
     store_flush(store);
 }
 
-void store_flush(struct store *store)
+static void flush(struct store *store, bool commit)
 {
-    bool busy = hand_out(store);
+    bool busy = hand_out(store, commit);
     bool failure_untold = log_failure(store->log) && !store->failure_told;
 
     if (failure_untold)
@@ -134,6 +141,38 @@ void store_flush(struct store *store)
         uv_timer_start(&store->idle, on_idle, LOG_IDLE_MS, 0);
 }
 
+void store_flush(struct store *store)
+{
+    flush(store, true);
+}
+
+/*
+ * A sync costs as much processor time as ten requests, and clients that were answered together come
+ * back together. So a commit for several of them waits for a poll that brings nothing more. A lone
+ * client never waits.
+ */
+static bool more_is_coming(struct store *store, uint64_t arrivals)
+{
+    if (store->gather_end_ns)
+        return arrivals > store->arrivals && uv_hrtime() < store->gather_end_ns;
+    store->gather_end_ns = uv_hrtime() + GATHER_NS;
+    return arrivals > store->arrivals + 1;
+}
+
+bool store_gather(struct store *store, uint64_t arrivals)
+{
+    bool holding = false;
+
+    if (!store->workers[LOG_LANE_COMMIT].job) {
+        holding = log_backlog(store->log) > 0 && more_is_coming(store, arrivals);
+        store->arrivals = arrivals;
+    }
+    if (!holding)
+        store->gather_end_ns = 0;
+    flush(store, !holding);
+    return holding;
+}
+
 static void on_wake(uv_async_t *wake)
 {
     struct store *store = wake->data;
@@ -142,10 +181,8 @@ static void on_wake(uv_async_t *wake)
         if (uv_sem_trywait(&store->workers[lane].finished) == 0)
             take_back(&store->workers[lane]);
     store->failure_told = log_failure(store->log) != NULL;
-    store_flush(store); /* first, so that the disk works while the replies go out */
+    flush(store, false);
     store->on_progress(store->arg);
-    if (store->log) /* the callback may have closed it */
-        store_flush(store);
 }
 
 int store_open_log(struct log **log, struct disk *disk, log_replay_fn *replay, void *arg,
@@ -228,7 +265,7 @@ static void on_closed(uv_handle_t *handle)
 void store_close(struct store *store)
 {
     log_stop(store->log);
-    while (hand_out(store)) {
+    while (hand_out(store, true)) {
         for (int lane = 0; lane < LOG_LANES; lane++) {
             if (store->workers[lane].job) {
                 uv_sem_wait(&store->workers[lane].finished);

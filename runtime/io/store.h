@@ -12,8 +12,7 @@ struct store;
 struct store_options {
     const char *folder; /* made, with its parents, if missing */
     log_replay_fn *replay;
-    /* Called on the loop after the disk has moved: more is durable or reserved, or it has failed.
-     */
+    /* The disk has moved: more is durable or reserved, or it has failed. A flush must follow. */
     void (*on_progress)(void *arg);
     void *arg;
 };
@@ -30,6 +29,13 @@ struct log *store_log(struct store *store);
 
 /* Hands the threads whatever the log wants done. Call it at the end of each turn that used it. */
 void store_flush(struct store *store);
+
+/*
+ * The same, but it may hold a commit back while more is coming that could share it. Then it returns
+ * true, and wants another turn as soon as the loop has polled. `arrivals` counts the reads from
+ * clients so far.
+ */
+bool store_gather(struct store *store, uint64_t arrivals);
 
 /*
  * Syncs what was appended, gives up any snapshot, joins the threads and unlocks the folder, which

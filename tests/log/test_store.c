@@ -324,6 +324,29 @@ STORE_TEST(an_idle_store_marks_its_last_batch)
     assert_int_equal(log_durable(f->log), 1);
 }
 
+STORE_TEST(a_commit_waits_only_while_several_clients_keep_sending)
+{
+    uint64_t arrivals = 0;
+
+    open_store(f);
+    assert_false(store_gather(f->store, arrivals += 5)); /* there is nothing to commit */
+    append(f, 100);
+    assert_false(store_gather(f->store, arrivals += 1));
+    await_durable(f);
+
+    append(f, 100);
+    assert_true(store_gather(f->store, arrivals += 2));
+    append(f, 100);
+    assert_false(store_gather(f->store, arrivals));
+    await_durable(f);
+    assert_int_equal(log_stats(f->log).syncs, 2);
+
+    append(f, 100);
+    while (store_gather(f->store, arrivals += 2)) /* which ends, though they never pause */
+        assert_int_equal(log_durable(f->log), 3);
+    await_durable(f);
+}
+
 STORE_TEST(a_limit_on_file_size_is_a_full_disk)
 {
     open_store(f);
@@ -396,6 +419,7 @@ int main(void)
         IN_FOLDER(a_path_that_is_no_folder_is_refused),
         IN_FOLDER(damage_is_refused_and_leaves_the_folder_unlocked),
         IN_FOLDER(an_idle_store_marks_its_last_batch),
+        IN_FOLDER(a_commit_waits_only_while_several_clients_keep_sending),
         IN_FOLDER(a_limit_on_file_size_is_a_full_disk),
         IN_FOLDER(a_failed_write_is_reported_and_never_acknowledged),
         IN_FOLDER(it_may_be_closed_from_its_callback),
