@@ -188,6 +188,8 @@ static void on_bytes(void *owner, struct slice bytes)
     int status = client_receive(&link->client, bytes, &error);
 
     link->quiet_ticks = 0;
+    if (link->ticker.on_demand)
+        ticker_hurry(&link->ticker);
     if (link->state != UP && link->client.state == CLIENT_READY) {
         link->state = UP;
         ticker_hurry(&link->ticker);
@@ -368,6 +370,8 @@ struct link *link_open(uv_loop_t *loop, struct transport *transport,
     link->client.promised_ms = BEAT_MS;
     begin_trying(link);
     ticker_start(&link->ticker, loop, on_turn);
+    /* A loop may have thousands of sockets. An embedded node answers within the link's own turn. */
+    link->ticker.on_demand = transport->kind != TRANSPORT_EMBEDDED;
     return link;
 }
 

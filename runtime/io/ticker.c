@@ -4,6 +4,8 @@ static void on_check(uv_check_t *check)
 {
     struct ticker *ticker = check->data;
 
+    if (ticker->on_demand && !uv_is_active((uv_handle_t *)&ticker->idle))
+        return;
     uv_idle_stop(&ticker->idle);
     ticker->on_turn(ticker);
 }
@@ -27,6 +29,7 @@ void ticker_start(struct ticker *ticker, uv_loop_t *loop, void (*on_turn)(struct
     ticker->on_turn = on_turn;
     ticker->on_closed = NULL;
     ticker->open_handles = 3;
+    ticker->on_demand = false;
     uv_check_start(&ticker->check, on_check);
     ticker_hurry(ticker);
 }
@@ -37,13 +40,20 @@ void ticker_hurry(struct ticker *ticker)
         uv_idle_start(&ticker->idle, on_idle);
 }
 
+/* An early turn does no harm, and costs less than moving the timer in every turn. */
+static bool wakes_within(const struct ticker *ticker, uint64_t ms)
+{
+    return uv_is_active((const uv_handle_t *)&ticker->timer) &&
+           uv_timer_get_due_in(&ticker->timer) <= ms;
+}
+
 void ticker_sleep(struct ticker *ticker, int64_t longest_ms)
 {
     if (longest_ms <= 0)
         ticker_hurry(ticker);
     else if (longest_ms == NEVER)
         uv_timer_stop(&ticker->timer);
-    else if (!ticker->on_closed)
+    else if (!ticker->on_closed && !wakes_within(ticker, (uint64_t)longest_ms))
         uv_timer_start(&ticker->timer, on_timer, (uint64_t)longest_ms, 0);
 }
 

@@ -16,6 +16,7 @@ struct ticker {
     void (*on_turn)(struct ticker *ticker);
     void (*on_closed)(struct ticker *ticker);
     int open_handles;
+    bool on_demand; /* its owner sets this to get only the turns that it asks for */
 };
 
 void ticker_start(struct ticker *ticker, uv_loop_t *loop, void (*on_turn)(struct ticker *ticker));
