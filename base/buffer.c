@@ -71,6 +71,7 @@ void buffer_truncate(struct buffer *buffer, size_t size)
 
 void buffer_free(struct buffer *buffer)
 {
-    memory_free(buffer->memory, allocation(buffer));
+    if (buffer->data)
+        memory_free(buffer->memory, allocation(buffer));
     *buffer = (struct buffer){.memory = buffer->memory};
 }

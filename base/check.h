@@ -11,4 +11,7 @@
  */
 int value_check(const char **at, int depth, struct error *error);
 
+/* The same for a map that has been entered, whose keys must be strings and values are fields. */
+int value_check_names(muster_value names, struct error *error);
+
 #endif

@@ -18,6 +18,13 @@
 /* As a deadline, in milliseconds: none. */
 #define NEVER INT64_MAX
 
+/* Has the cache fetch these bytes all at once, rather than miss on each line in turn. */
+static inline void prefetch(const void *start, size_t size)
+{
+    for (size_t at = 0; at < size; at += 64)
+        __builtin_prefetch((const char *)start + at);
+}
+
 /* Borrowed bytes. */
 struct slice {
     const char *data;

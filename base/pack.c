@@ -17,7 +17,7 @@ void pack_nil(struct buffer *out)
     msgpack_pack_nil(PACKER(out));
 }
 
-void pack_bool(struct buffer *out, bool boolean)
+void pack_long_bool(struct buffer *out, bool boolean)
 {
     if (boolean)
         msgpack_pack_true(PACKER(out));

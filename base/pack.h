@@ -6,11 +6,11 @@
 #include "base/value.h"
 
 void pack_nil(struct buffer *out);
-void pack_bool(struct buffer *out, bool boolean);
 void pack_bytes(struct buffer *out, struct slice bytes);
 void pack_value(struct buffer *out, const muster_value *value);
 
 /* The general forms of what follows. */
+void pack_long_bool(struct buffer *out, bool boolean);
 void pack_long_int(struct buffer *out, int64_t integer);
 void pack_long_uint(struct buffer *out, uint64_t uinteger);
 void pack_long_str(struct buffer *out, struct slice text);
@@ -24,6 +24,12 @@ static inline bool pack_short(struct buffer *out, unsigned mark, uint64_t number
         return false;
     out->data[out->size++] = (char)(mark | number);
     return true;
+}
+
+static inline void pack_bool(struct buffer *out, bool boolean)
+{
+    if (!pack_short(out, MARK_FALSE, boolean, 2))
+        pack_long_bool(out, boolean);
 }
 
 static inline void pack_int(struct buffer *out, int64_t integer)

@@ -11,14 +11,21 @@ void reader_reject(struct reader *reader)
 
 uint64_t read_long_uint(struct reader *reader)
 {
-    muster_value item;
-    const char *next = value_enter(reader->at, &item);
+    unsigned form = (uint8_t)*reader->at - (unsigned)MARK_UINT8;
+    const char *number = reader->at + 1;
 
-    if (item.type != MUSTER_UINT && (item.type != MUSTER_INT || item.integer < 0)) {
-        reader_reject(reader);
-        return 0;
+    if (form < 4) {
+        reader->at = number + (1U << form);
+        reader->left--;
+        return value_load(number, 1U << form);
     }
-    reader->at = next;
-    reader->left--;
-    return item.uinteger;
+    int64_t integer = read_long_int(reader);
+    reader->bad |= integer < 0;
+    return (uint64_t)MAX(integer, 0);
+}
+
+int64_t read_long_int(struct reader *reader)
+{
+    muster_value item;
+    return reader_next(reader, &item, MUSTER_INT) ? item.integer : 0;
 }

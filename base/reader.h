@@ -47,17 +47,28 @@ static inline bool reader_next(struct reader *reader, muster_value *item, muster
 
 static inline bool read_bool(struct reader *reader)
 {
-    muster_value item;
-    return reader_next(reader, &item, MUSTER_BOOL) && item.boolean;
+    if (reader->left == 0)
+        return false;
+    if (((uint8_t)*reader->at & ~1U) != MARK_FALSE) {
+        reader_reject(reader);
+        return false;
+    }
+    reader->left--;
+    return *reader->at++ & 1;
 }
+
+int64_t read_long_int(struct reader *reader);
+uint64_t read_long_uint(struct reader *reader);
 
 static inline int64_t read_int(struct reader *reader)
 {
-    muster_value item;
-    return reader_next(reader, &item, MUSTER_INT) ? item.integer : 0;
+    if (reader->left == 0)
+        return 0;
+    if ((int8_t)*reader->at < (int8_t)MARK_NEGATIVE)
+        return read_long_int(reader);
+    reader->left--;
+    return (int8_t)*reader->at++;
 }
-
-uint64_t read_long_uint(struct reader *reader);
 
 static inline uint64_t read_uint(struct reader *reader)
 {

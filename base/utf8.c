@@ -1,8 +1,5 @@
 #include "base/utf8.h"
 
-#include <stdint.h>
-#include <string.h>
-
 /* The length of the character at `s`, or 0 if it is cut short, overlong or not a scalar value. */
 static size_t character_size(const unsigned char *s, size_t left)
 {
@@ -23,18 +20,11 @@ static size_t character_size(const unsigned char *s, size_t left)
     return code < smallest[size] || code > 0x10ffff || surrogate ? 0 : size;
 }
 
-static bool eight_ascii(const char *text)
-{
-    uint64_t word;
-    memcpy(&word, text, sizeof word);
-    return !(word & UINT64_C(0x8080808080808080));
-}
-
 size_t utf8_valid_prefix(const char *text, size_t size)
 {
     size_t at = 0;
     while (at < size) {
-        size_t step = size - at >= 8 && eight_ascii(text + at)
+        size_t step = size - at >= 8 && utf8_ascii(text + at, 8)
                           ? 8
                           : character_size((const unsigned char *)text + at, size - at);
         if (step == 0)

@@ -1,26 +1,25 @@
 #include "base/value.h"
 
-#include <endian.h>
-
 /* A long form's first byte is followed by a big-endian number. */
 struct form {
-    uint8_t type;
-    uint8_t width; /* of the number */
-    uint8_t
-        fixed; /* further bytes whatever the number: an extension's type, and perhaps its data */
+    _Alignas(8) uint8_t type;
+    uint8_t width;        /* of the number */
+    uint8_t whole;        /* its size, if that does not depend on the number */
+    uint8_t fixed;        /* further bytes: an extension's type, and perhaps its data */
     uint8_t bytes, items; /* that follow, for each unit of the number */
 };
 
 /* clang-format off */
-#define SCALAR(type, width)    {MUSTER_##type, width, 0, 0, 0}
-#define SIZED(type, width)     {MUSTER_##type, width, 0, 1, 0}
-#define EXT(width)             {MUSTER_EXT, width, 1, 1, 0}
-#define FIXED_EXT(size)        {MUSTER_EXT, 0, 1 + (size), 0, 0}
-#define ARRAY(width)           {MUSTER_ARRAY, width, 0, 0, 1}
-#define MAP(width)             {MUSTER_MAP, width, 0, 0, 2}
+#define NONE                   {MUSTER_ABSENT, 0, 0, 0, 0, 0}
+#define SCALAR(type, width)    {MUSTER_##type, width, 1 + (width), 0, 0, 0}
+#define SIZED(type, width)     {MUSTER_##type, width, 0, 0, 1, 0}
+#define EXT(width)             {MUSTER_EXT, width, 0, 1, 1, 0}
+#define FIXED_EXT(size)        {MUSTER_EXT, 0, 2 + (size), 1 + (size), 0, 0}
+#define ARRAY(width)           {MUSTER_ARRAY, width, 0, 0, 0, 1}
+#define MAP(width)             {MUSTER_MAP, width, 0, 0, 0, 2}
 
 static const struct form forms[MARK_NEGATIVE - MARK_LONG] = {
-    SCALAR(NIL, 0),   SCALAR(ABSENT, 0), SCALAR(BOOL, 0), SCALAR(BOOL, 0),
+    SCALAR(NIL, 0),   NONE,              SCALAR(BOOL, 0), SCALAR(BOOL, 0),
     SIZED(BYTES, 1),  SIZED(BYTES, 2),   SIZED(BYTES, 4),
     EXT(1),           EXT(2),            EXT(4),
     SCALAR(FLOAT, 4), SCALAR(FLOAT, 8),
@@ -32,75 +31,47 @@ static const struct form forms[MARK_NEGATIVE - MARK_LONG] = {
 };
 /* clang-format on */
 
-static inline uint64_t load(const char *at, size_t width)
-{
-    uint16_t two;
-    uint32_t four;
-    uint64_t eight;
-
-    if (width <= 1)
-        return width ? (uint8_t)*at : 0;
-    if (width == 2) {
-        memcpy(&two, at, sizeof two);
-        return be16toh(two);
-    }
-    if (width == 4) {
-        memcpy(&four, at, sizeof four);
-        return be32toh(four);
-    }
-    memcpy(&eight, at, sizeof eight);
-    return be64toh(eight);
-}
-
-static inline bool is_small_int(uint8_t first)
-{
-    return first < MARK_MAP || first >= MARK_NEGATIVE;
-}
-
-/* The bytes that a value takes apart from its items, which are added to `*due`. */
-static inline uint64_t measure(const char *at, uint64_t *due)
+/*
+ * The bytes that a value takes apart from its items, which are added to `*due`. That is more than
+ * `left` if it is cut short, or is no value.
+ */
+static inline uint64_t measure(const char *at, uint64_t left, uint64_t *due)
 {
     uint8_t first = (uint8_t)*at;
 
-    if (is_small_int(first))
+    if (first < MARK_MAP)
         return 1;
     if (first < MARK_STR) {
         *due += (first & 0xfU) << (first < MARK_ARRAY);
         return 1;
     }
     if (first < MARK_LONG)
-        return 1 + (first & 0x1fU);
+        return 1U + first - MARK_STR;
+    if (first >= MARK_NEGATIVE)
+        return 1;
     const struct form *form = &forms[first - MARK_LONG];
-    uint64_t number = load(at + 1, form->width);
+    if (form->whole)
+        return form->whole;
+    if (form->width >= left || form->type == MUSTER_ABSENT)
+        return left + 1;
+    uint64_t number = value_load(at + 1, form->width);
     *due += number * form->items;
     return 1U + form->width + form->fixed + number * form->bytes;
 }
 
 bool value_scan(struct slice msgpack)
 {
-    const char *at = msgpack.data;
-    uint64_t left = msgpack.size;
+    uint64_t at = 0, due = 1;
 
-    for (uint64_t due = 1; due > 0; due--) {
-        if (due > left)
-            return false;
-        size_t form = (uint8_t)*at - (size_t)MARK_LONG;
-        if (form < COUNT_OF(forms) &&
-            (forms[form].type == MUSTER_ABSENT || forms[form].width >= left))
-            return false;
-        uint64_t size = measure(at, &due);
-        if (size > left)
-            return false;
-        at += size;
-        left -= size;
-    }
-    return left == 0;
+    for (; due > 0 && at < msgpack.size; due--)
+        at += measure(msgpack.data + at, msgpack.size - at, &due);
+    return due == 0 && at == msgpack.size;
 }
 
 const char *value_skip(const char *at, size_t count)
 {
     for (uint64_t due = count; due > 0; due--)
-        at += measure(at, &due);
+        at += measure(at, UINT32_MAX, &due);
     return at;
 }
 
@@ -132,7 +103,7 @@ const char *value_enter_long(const char *at, muster_value *value)
         return at;
     }
     const struct form *form = &forms[first - MARK_LONG];
-    uint64_t number = load(at, form->width);
+    uint64_t number = value_load(at, form->width);
 
     at += form->width;
     *value = (muster_value){.type = form->type};

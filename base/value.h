@@ -9,6 +9,8 @@
 #ifndef BASE_VALUE_H
 #define BASE_VALUE_H
 
+#include <endian.h>
+
 #include "base/common.h"
 #include "muster/value.h"
 
@@ -18,8 +20,32 @@ enum value_mark {
     MARK_ARRAY = 0x90,
     MARK_STR = 0xa0,
     MARK_LONG = 0xc0, /* forms whose number follows the first byte */
+    MARK_FALSE = 0xc2,
+    MARK_UINT8 = 0xcc, /* and then those of 2, 4 and 8 bytes */
+    MARK_UINT32 = 0xce,
     MARK_NEGATIVE = 0xe0,
 };
+
+/* A big-endian number of 0, 1, 2, 4 or 8 bytes. */
+static inline uint64_t value_load(const char *at, size_t width)
+{
+    uint16_t two;
+    uint32_t four;
+    uint64_t eight;
+
+    if (width <= 1)
+        return width ? (uint8_t)*at : 0;
+    if (width == 2) {
+        memcpy(&two, at, sizeof two);
+        return be16toh(two);
+    }
+    if (width == 4) {
+        memcpy(&four, at, sizeof four);
+        return be32toh(four);
+    }
+    memcpy(&eight, at, sizeof eight);
+    return be64toh(eight);
+}
 
 /* Whether the bytes are exactly one whole value. Strings and nesting are left to value_check. */
 bool value_scan(struct slice msgpack);

@@ -2,23 +2,29 @@
 
 #include "base/utf8.h"
 
+#define SLICE(literal)                                                                             \
+    {                                                                                              \
+        (literal), sizeof(literal) - 1                                                             \
+    }
+
 static const struct {
-    const char *prefix, *noun;
+    struct slice prefix;
+    const char *noun;
 } kinds[PATH_KINDS] = {
-    [PATH_QUEUE] = {"$queue:", "a queue"},
-    [PATH_DURABLE] = {"$durable:", "a subscription"},
-    [PATH_SHARED] = {"$shared:", "a subscription"},
-    [PATH_TOPIC] = {"$topic:", "a topic"},
-    [PATH_ADVERT] = {"$advert:", "a topic"},
-    [PATH_PUBLISHED] = {"$published", NULL},
-    [PATH_KEPT] = {"$kept", NULL},
-    [PATH_AUDIENCE] = {"$audience", NULL},
-    [PATH_DEFINED] = {"$defined", NULL},
+    [PATH_QUEUE] = {SLICE("$queue:"), "a queue"},
+    [PATH_DURABLE] = {SLICE("$durable:"), "a subscription"},
+    [PATH_SHARED] = {SLICE("$shared:"), "a subscription"},
+    [PATH_TOPIC] = {SLICE("$topic:"), "a topic"},
+    [PATH_ADVERT] = {SLICE("$advert:"), "a topic"},
+    [PATH_PUBLISHED] = {SLICE("$published"), NULL},
+    [PATH_KEPT] = {SLICE("$kept"), NULL},
+    [PATH_AUDIENCE] = {SLICE("$audience"), NULL},
+    [PATH_DEFINED] = {SLICE("$defined"), NULL},
 };
 
-static bool starts_with(struct slice text, const char *prefix)
+static bool starts_with(struct slice text, struct slice prefix)
 {
-    return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
+    return text.size >= prefix.size && memcmp(text.data, prefix.data, prefix.size) == 0;
 }
 
 /* Moves out what comes before the first `mark`, or all that is left. False if there is no mark. */
@@ -38,12 +44,12 @@ bool path_is_published(struct slice text)
 
 bool path_is_temporary(const struct path *path)
 {
-    return starts_with(path->name, TEMPORARY_PREFIX);
+    return starts_with(path->name, slice_of(TEMPORARY_PREFIX));
 }
 
 bool path_is_dead_letters(const struct path *path)
 {
-    return path->kind == PATH_QUEUE && starts_with(path->name, DEAD_LETTER_PREFIX);
+    return path->kind == PATH_QUEUE && starts_with(path->name, slice_of(DEAD_LETTER_PREFIX));
 }
 
 static int check_name(const char *noun, struct slice name, size_t max_bytes, struct error *error)
@@ -55,7 +61,7 @@ static int check_name(const char *noun, struct slice name, size_t max_bytes, str
         if ((uint8_t)name.data[i] < ' ' || name.data[i] == '\x7f')
             return error_set(error, MUSTER_EINVAL, "the name of %s cannot have control characters",
                              noun);
-    if (name.data[0] == '$' && !starts_with(name, TEMPORARY_PREFIX))
+    if (name.data[0] == '$' && !starts_with(name, slice_of(TEMPORARY_PREFIX)))
         return error_set(error, MUSTER_EINVAL, "the name of %s cannot start with $", noun);
     return MUSTER_OK;
 }
@@ -127,7 +133,7 @@ bool path_is_in(const struct path *path, struct slice scope)
 
 struct slice path_format(char text[PATH_MAX_BYTES], const struct path *path)
 {
-    size_t size = slice_copy(text, slice_of(kinds[path->kind].prefix)).size;
+    size_t size = slice_copy(text, kinds[path->kind].prefix).size;
 
     size += slice_copy(text + size, path->name).size;
     if (!is_default(path->scope)) {
@@ -142,7 +148,7 @@ int path_parse(struct path *path, struct slice text, struct error *error)
     for (enum path_kind kind = 0; kind < PATH_KINDS; kind++) {
         if (!starts_with(text, kinds[kind].prefix))
             continue;
-        size_t skipped = strlen(kinds[kind].prefix);
+        size_t skipped = kinds[kind].prefix.size;
         *path = (struct path){kind, .scope = {text.data + skipped, text.size - skipped}};
         bool scoped = split(&path->scope, '\t', &path->name);
         /* One spelling for each, since a destination is found by the name of its space. */

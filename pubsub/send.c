@@ -105,17 +105,17 @@ static int give_copies(struct pubsub *all, struct destination *const *keepers, s
 static int keep(struct pubsub *all, struct slice scope, const struct draft *draft,
                 struct error *error)
 {
-    struct buffer keepers = {0};
-    struct space *hub;
-    int status = pubsub_space(all, &(struct path){PATH_KEPT, .scope = scope}, &hub, error);
+    char name[PATH_MAX_BYTES];
+    struct space *hub =
+        spaces_find(all->spaces, path_format(name, &(struct path){PATH_KEPT, .scope = scope}));
 
-    if (status)
-        return status;
+    if (!hub)
+        return MUSTER_OK;
+    struct buffer keepers = {0};
     queries_route(hub, tuple_open(draft->tuple.data), gather, &keepers);
-    space_release(hub);
-    status = keepers.failed ? error_no_memory(error)
-                            : give_copies(all, (struct destination **)keepers.data,
-                                          keepers.size / sizeof(void *), *draft, error);
+    int status = keepers.failed ? error_no_memory(error)
+                                : give_copies(all, (struct destination **)keepers.data,
+                                              keepers.size / sizeof(void *), *draft, error);
     buffer_free(&keepers);
     return status;
 }

@@ -186,9 +186,14 @@ bool query_admit(struct query *query, struct entry *entry)
     return view_move(query, entry, 0, entry_rank(entry));
 }
 
-static void chain(void *query, void *first)
+/* Among thousands of queries each is cold, and fetching it is most of what matching costs. */
+static void chain(void *owner, void *first)
 {
-    ((struct query *)query)->next_sifted = *(struct query **)first;
+    struct query *query = owner;
+
+    prefetch(query, sizeof *query + 3 * sizeof(struct term));
+    selector_prefetch(query->selector);
+    query->next_sifted = *(struct query **)first;
     *(struct query **)first = query;
 }
 

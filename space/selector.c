@@ -56,6 +56,12 @@ int selector_compile(struct selector **selector, struct memory *memory, struct s
     return status;
 }
 
+void selector_prefetch(const struct selector *selector)
+{
+    if (selector)
+        prefetch(selector->chunks, FIRST_CHUNK_BYTES);
+}
+
 void selector_free(struct selector *selector)
 {
     if (!selector)

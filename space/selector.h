@@ -13,6 +13,9 @@ int selector_compile(struct selector **selector, struct memory *memory, struct s
 
 void selector_free(struct selector *selector);
 
+/* Call a little before matching with one that may be cold. It may be NULL. */
+void selector_prefetch(const struct selector *selector);
+
 /* Allocates nothing. */
 bool selector_matches(struct selector *selector, struct tuple tuple);
 

@@ -24,6 +24,10 @@
 #include "space/selector_tree.h"
 #include "space/sieve_intervals.h"
 
+enum {
+    NAME_SIZES = 32
+};
+
 /* A field that some edge tests, and its value in the tuple being sifted. */
 struct column {
     struct field field;
@@ -86,6 +90,7 @@ struct sieve {
     struct memory *memory;
     uint64_t seed;
     struct table columns, nodes;
+    size_t name_sizes[NAME_SIZES]; /* counts of the columns, which spare hashing most names */
     struct node root;
     uint64_t steps;
 
@@ -131,6 +136,7 @@ static struct column *column_hold(struct sieve *sieve, struct field field)
             memory_free(sieve->memory, column);
             return NULL;
         }
+        sieve->name_sizes[field.name.size % NAME_SIZES]++;
     }
     column->users++;
     return column;
@@ -140,6 +146,7 @@ static void column_release(struct sieve *sieve, struct column *column)
 {
     if (--column->users > 0)
         return;
+    sieve->name_sizes[column->field.name.size % NAME_SIZES]--;
     table_remove(&sieve->columns, column->hash, column);
     memory_free(sieve->memory, column);
 }
@@ -166,6 +173,8 @@ static struct node *child_find(const struct sieve *sieve, const struct node *par
     struct probe probe;
     struct node *node = table_first(&sieve->nodes, path_hash(parent, edge), &probe);
 
+    if (node)
+        prefetch(node, sizeof *node);
     while (node && !(node->parent == parent && edge_equal(&node->edge, edge)))
         node = table_next(&probe);
     return node;
@@ -412,7 +421,8 @@ void sieve_free(struct sieve *sieve)
 /* Gives the value at `at` to the field's column, if it has one. Returns what follows the value. */
 static const char *read_field(struct sieve *sieve, struct field field, const char *at)
 {
-    struct column *column = column_find(sieve, field);
+    bool possible = sieve->name_sizes[field.name.size % NAME_SIZES] > 0;
+    struct column *column = possible ? column_find(sieve, field) : NULL;
 
     sieve->steps++;
     if (!column)

@@ -4,24 +4,9 @@
 
 #include "base/check.h"
 
-static bool has_string_keys(const char *at)
-{
-    muster_value map, key;
-
-    at = value_enter(at, &map);
-    if (map.type != MUSTER_MAP)
-        return false;
-    for (size_t i = 0; i < map.count; i++) {
-        at = value_skip(value_decode(at, &key), 1);
-        if (key.type != MUSTER_STR)
-            return false;
-    }
-    return true;
-}
-
 int tuple_check(struct slice msgpack, struct error *error)
 {
-    muster_value array;
+    muster_value array, names = {0};
     const char *at = value_enter(msgpack.data, &array);
 
     if (msgpack.size > MUSTER_MAX_TUPLE_BYTES)
@@ -33,9 +18,11 @@ int tuple_check(struct slice msgpack, struct error *error)
         if (status)
             return status;
     }
-    if (!is_array || !has_string_keys(at))
+    if (is_array)
+        value_enter(at, &names);
+    if (names.type != MUSTER_MAP)
         return error_set(error, MUSTER_EINVAL, "a tuple is an array that ends with a map of names");
-    return value_check(&at, MUSTER_MAX_DEPTH + 1, error);
+    return value_check_names(names, error);
 }
 
 struct tuple tuple_open(const char *msgpack)

@@ -31,6 +31,14 @@ static int check_packed(const struct buffer *out, size_t start)
     return value_check(&at, MUSTER_MAX_DEPTH, api_error());
 }
 
+/* Whether it is sure to pack well. */
+static bool is_plain(const muster_value *value)
+{
+    if (value->type == MUSTER_STR)
+        return utf8_valid(value->data, value->size);
+    return value->type == MUSTER_BYTES || (value->type < MUSTER_STR && value->size == 0);
+}
+
 static bool points_into(const struct buffer *buffer, const char *data)
 {
     return (uintptr_t)data - (uintptr_t)buffer->data < buffer->size;
@@ -60,7 +68,7 @@ int fields_add(struct fields *fields, struct slice name, const muster_value *val
         pack_array(out, 1);
     size_t start = out->size;
     pack_value(out, &own);
-    if ((status = check_packed(out, start)))
+    if ((status = is_plain(&own) && !out->failed ? MUSTER_OK : check_packed(out, start)))
         buffer_truncate(out, before);
     else
         ++*(name.data ? &fields->name_count : &fields->arity);

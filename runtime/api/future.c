@@ -9,6 +9,10 @@
 #include "runtime/api/transaction.h"
 #include "runtime/io/ticker.h"
 
+enum {
+    USUAL_ARGS_BYTES = 192 /* small calls are all one size, so each reuses the memory of the last */
+};
+
 static void free_if_unused(muster_future *future)
 {
     if (future->in_client || future->with_program)
@@ -150,7 +154,7 @@ static void on_failure(struct call *call, const struct error *error)
 
 static muster_future *allocate(struct engine *engine, size_t args_size)
 {
-    muster_future *future = malloc(sizeof *future + args_size);
+    muster_future *future = malloc(sizeof *future + MAX(args_size, USUAL_ARGS_BYTES));
     if (!future)
         return NULL;
     *future = (muster_future){.engine = engine};

@@ -28,7 +28,6 @@ int step_pack_writes(struct buffer *out, const muster_space *space, struct step 
 static int complete_order(const struct engine *engine, const struct step *step, struct order *order)
 {
     order->op = WIRE_WRITE;
-    order->arg_count = 2;
     order->safety = step->durable || step->count == 0 ? CALL_ONCE
                     : step->token_count               ? CALL_TRANSIENT_FINISH
                                                       : CALL_TRANSIENT;
@@ -39,19 +38,23 @@ int step_submit(struct engine *engine, const struct step *step, struct order *or
                 muster_future **future)
 {
     int status = complete_order(engine, step, order);
+
+    order->arg_count = 2;
     return status ? status : future_submit(engine, order, future);
 }
 
 int step_run(muster_space *space, struct step *step, muster_future **future)
 {
     struct buffer *args = handle_lock(space);
-    struct order order = {0};
+    /* With no tokens after the writes, the node need not pass over those to find them. */
+    struct order order = {.arg_count = step->token_count ? 2 : 1};
 
     if (space->transaction)
         return handle_unlock(space, pending_add(space, step, future));
     pack_array(args, step->count);
     int status = step_pack_writes(args, space, step);
-    pack_array(args, step->token_count);
+    if (step->token_count)
+        pack_array(args, step->token_count);
     if (!status && !(status = tokens_pack(args, step->tokens, step->token_count)) &&
         !(status = complete_order(space->engine, step, &order)))
         status = context_end_leases(space->context, step->tokens, step->token_count, order, future);

@@ -4,11 +4,9 @@
 #include "base/reader.h"
 #include "base/value.h"
 
-#define UINT32_MARK '\xce'
-
 size_t frame_begin(struct buffer *out, unsigned kind, uint64_t number, size_t rest)
 {
-    static const char header[WIRE_HEADER_BYTES] = {UINT32_MARK};
+    static const char header[WIRE_HEADER_BYTES] = {(char)MARK_UINT32};
     size_t start = out->size;
 
     buffer_append(out, header, sizeof header);
@@ -26,20 +24,18 @@ void frame_end(struct buffer *out, size_t start)
 
 int frame_next(struct slice input, struct slice *frame, struct error *error)
 {
-    muster_value length;
-
     if (!wire_may_be_frame(input))
         return error_set(error, MUSTER_EPROTOCOL,
                          "the other side does not speak Muster's protocol");
     if (input.size < WIRE_HEADER_BYTES)
         return MUSTER_EPENDING;
-    value_enter(input.data, &length);
-    if (length.uinteger > WIRE_MAX_FRAME_BYTES)
+    size_t length = value_load(input.data + 1, 4);
+    if (length > WIRE_MAX_FRAME_BYTES)
         return error_set(error, MUSTER_ELIMIT, "a frame of %zu bytes is over the limit of %d MiB",
-                         (size_t)length.uinteger, WIRE_MAX_FRAME_BYTES >> 20);
-    if (length.uinteger > input.size - WIRE_HEADER_BYTES)
+                         length, WIRE_MAX_FRAME_BYTES >> 20);
+    if (length > input.size - WIRE_HEADER_BYTES)
         return MUSTER_EPENDING;
-    *frame = (struct slice){input.data + WIRE_HEADER_BYTES, length.uinteger};
+    *frame = (struct slice){input.data + WIRE_HEADER_BYTES, length};
     if (!value_scan(*frame))
         return error_set(error, MUSTER_EPROTOCOL, "a frame is not one well-formed msgpack value");
     return MUSTER_OK;
@@ -47,7 +43,7 @@ int frame_next(struct slice input, struct slice *frame, struct error *error)
 
 bool wire_may_be_frame(struct slice input)
 {
-    return input.size == 0 || input.data[0] == UINT32_MARK;
+    return input.size == 0 || (uint8_t)input.data[0] == MARK_UINT32;
 }
 
 uint64_t wire_promised_ms(struct slice hello)

@@ -41,6 +41,8 @@ TEST(a_bad_sequence_is_found_wherever_it_stands)
             memset(text, 'a', sizeof text);
             slice_copy(text + at, slice_of(bad[i]));
             assert_int_equal(utf8_valid_prefix(text, sizeof text), at);
+            for (size_t size = 0; size <= sizeof text; size++)
+                require(utf8_valid(text, size) == (size <= at));
         }
     }
 }
