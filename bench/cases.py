@@ -1,5 +1,6 @@
 """The cases: each gives Muster and one peer the same work."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -134,5 +135,5 @@ CASES = {
     "cluster": cluster(cluster_systems.Work(clients=50)),
     "cluster-kill": cluster(cluster_systems.Work(clients=3, fault="kill")),
     "cluster-silence": cluster(cluster_systems.Work(clients=3, fault="silence")),
-    "work": commands(at_once=4),
+    "work": commands(at_once=len(os.sched_getaffinity(0))),
 }

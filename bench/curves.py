@@ -8,6 +8,7 @@ import group_growth
 import growth
 import limits
 import tails
+import workers
 from trial import Trial
 
 
@@ -25,7 +26,33 @@ class Curve:
 
 CURVES = {
     "limits": Curve("Limit", tuple(limits.LIMITS), limits.measure, runs=3),
-    "tails": Curve("Work", tuple(tails.TAILS), tails.measure, packages=("nftables",), runs=3),
+    "tails": Curve(
+        "Work",
+        tuple(tails.TAILS),
+        tails.measure,
+        packages=("nftables",),
+        runs=3,
+        headings={
+            "rate": "Items/s",
+            "p50_ms": "p50, ms",
+            "p99_ms": "p99",
+            "p999_ms": "p99.9",
+            "late_p50_ms": "The generator's lateness: p50",
+            "late_p999_ms": "p99.9",
+            "stolen_percent": "Time stolen by the host, %",
+        },
+    ),
+    "workers": Curve(
+        "Commands at once",
+        (1, 2, 4, 16),
+        workers.side_by_side,
+        runs=3,
+        headings={
+            "muster_per_s": "`muster work`, commands/s",
+            "xargs_per_s": "`xargs -P`",
+            "ratio": "Ratio",
+        },
+    ),
     "tuples": Curve(
         "Tuples",
         (1_000, 10_000, 100_000, 1_000_000, 10_000_000),

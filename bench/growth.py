@@ -26,7 +26,9 @@ class Node:
         self.process = self.trial.serve(
             self.program, "serve", self.store, "--listen", self.trial.url
         )
-        self.tuples = json.loads(output_of(self.program, "stats", "--url", self.trial.url))["tuples"]
+        self.tuples = json.loads(output_of(self.program, "stats", "--url", self.trial.url))[
+            "tuples"
+        ]
 
     def stop(self) -> None:
         self.process.kill()

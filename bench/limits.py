@@ -34,8 +34,8 @@ LIMITS = {
 
 def measure(trial: Trial, name: str) -> dict[str, float]:
     time_ms = min(trial.settings.measure_ms, MOST_MS)
-    words = trial.data, time_ms // 5, time_ms, *LIMITS[name].words.split()
-    report = json.loads(output_of(*trial.generator("bare"), *words))
+    command = *trial.generator("bare"), trial.data, time_ms // 5, time_ms
+    report = json.loads(output_of(*command, *LIMITS[name].words.split()))
     return {"per_s": report["items"] / report["seconds"]}
 
 
@@ -62,9 +62,7 @@ CEILINGS = {
         "2 requests an item; 64 to an echo", lambda rates: 64 * rates["unix-batches"] / 2
     ),
     "keyed": Ceiling("A round trip on one core", lambda rates: 1e6 / rates["unix"]),
-    "topic": Ceiling(
-        "Each payload crosses TCP once", lambda rates: 2 * 400 * rates["tcp-bulk"]
-    ),
+    "topic": Ceiling("Each payload crosses TCP once", lambda rates: 2 * 400 * rates["tcp-bulk"]),
     "queue": Ceiling(
         "50 sends to a sync, or an echo each", lambda rates: synced(rates, 50, "tcp-50")
     ),

@@ -9,13 +9,17 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import median
-from typing import Any
 
+import machine
+import pages
 from cases import CASES, Case
 from curves import CURVES, Curve
 from hosts import TOOLS_PATH
+from results import Result, Results
 from trial import Sample, Settings, Trial, new_trial, output_of
 
+ROOT = Path(__file__).resolve().parents[1]
+CHART_PACKAGES = ("python3-matplotlib",)
 OUTER_NETWORK = "MUSTER_BENCH_OUTER_NETWORK"
 SUBJECTS: dict[str, Case | Curve] = {**CASES, **CURVES}
 
@@ -29,6 +33,17 @@ def parse_options() -> argparse.Namespace:
     add("--runs", type=int, default=3, metavar="N", help="runs of each system (default: 3)")
     add("--seconds", type=float, default=3, metavar="S", help="measured in a run (default: 3)")
     add("--data", type=Path, metavar="DIR", help="a folder on a disk (default: the build's)")
+    outputs = parser.add_mutually_exclusive_group()
+    outputs.add_argument(
+        "--publish",
+        action="store_true",
+        help="put the figures in the docs (default: every case and curve)",
+    )
+    outputs.add_argument(
+        "--redraw",
+        action="store_true",
+        help="measure nothing: make the docs' tables and charts anew",
+    )
     add("--build", type=Path, required=True, help=argparse.SUPPRESS)
     add("--packages", action="store_true", help="only name the Debian packages that peers need")
     add("--unpacked", action="store_true", help="only name those that are unpacked, not installed")
@@ -37,7 +52,10 @@ def parse_options() -> argparse.Namespace:
         parser.error(f"there is no case or curve {unknown[0]}; choose from {choices}")
     if options.runs < 3 or not 0.01 <= options.seconds <= 600:
         parser.error("--runs must be at least 3, and --seconds from 0.01 to 600")
-    options.names = options.names or list(CASES)
+    if options.redraw and options.names:
+        parser.error("--redraw measures nothing; to replace some figures, give --publish NAME")
+    if not options.redraw:
+        options.names = options.names or list(SUBJECTS if options.publish else CASES)
     return options
 
 
@@ -67,7 +85,7 @@ def take_sample(system: Callable[[Trial], Sample], settings: Settings) -> Sample
     return sample
 
 
-def compare(name: str, case: Case, settings: Settings, runs: int) -> dict[str, Any]:
+def compare(name: str, case: Case, settings: Settings, runs: int) -> Result:
     ours, theirs = [], []
     for run in range(runs):
         ours.append(take_sample(case.muster, settings))
@@ -89,7 +107,7 @@ def compare(name: str, case: Case, settings: Settings, runs: int) -> dict[str, A
     return result
 
 
-def trace(name: str, curve: Curve, settings: Settings) -> Iterator[dict[str, Any]]:
+def trace(name: str, curve: Curve, settings: Settings) -> Iterator[Result]:
     for x in curve.xs:
         runs = []
         for _ in range(curve.runs):
@@ -99,7 +117,7 @@ def trace(name: str, curve: Curve, settings: Settings) -> Iterator[dict[str, Any
         yield {"curve": name, "x": x, **figures}
 
 
-def measure(name: str, settings: Settings, runs: int) -> Iterator[dict[str, Any]]:
+def measure(name: str, settings: Settings, runs: int) -> Iterator[Result]:
     if name in CASES:
         yield compare(name, CASES[name], settings, runs)
     else:
@@ -110,7 +128,7 @@ def describe(case: Case, muster: float, peer: float) -> str:
     return f"Muster {muster:,.0f} and {case.peer_name} {peer:,.0f} {case.unit}"
 
 
-def summary(result: dict[str, Any]) -> str:
+def summary(result: Result) -> str:
     if "curve" in result:
         figures = [f"{key} {value:,}" for key, value in result.items() if key not in ("curve", "x")]
         return f"{result['curve']} at {result['x']}: {', '.join(figures)}"
@@ -121,12 +139,60 @@ def summary(result: dict[str, Any]) -> str:
     return text
 
 
+def show(name: str, settings: Settings, options: argparse.Namespace) -> list[Result]:
+    shown = []
+    for result in measure(name, settings, options.runs):
+        line = json.dumps(result, separators=(",", ":"))
+        print(line if options.json else summary(result), flush=True)
+        shown.append(result)
+    return shown
+
+
+def redraw(root: Path) -> None:
+    import charts  # only now, since measuring does not need its library
+
+    results = Results.load(root)
+    pages.fill(root, results)
+    charts.draw(root, results)
+
+
+def publish(root: Path, settings: Settings, options: argparse.Namespace) -> list[str]:
+    """Saves each result as it comes, and returns the names that failed and keep their old ones."""
+    results, hardware, failed = Results.load(root), machine.hardware(settings.data), []
+    if results.hardware != hardware:
+        if results.measured.keys() & SUBJECTS.keys() - set(options.names):
+            sys.exit("bench: the other figures are from a different machine, so publish them all")
+        results = Results(hardware)
+    results.peers |= machine.peers(settings.build)
+    for name in options.names:
+        try:
+            measured = results.measured | {name: show(name, settings, options)}
+        except (OSError, subprocess.SubprocessError, SystemExit) as error:
+            if isinstance(error, SystemExit) and isinstance(error.code, int):
+                raise  # a signal
+            print(f"{name}: {error}", file=sys.stderr)
+            failed.append(name)
+            continue
+        results.measured = {each: measured[each] for each in SUBJECTS if each in measured}
+        results.save(root)
+    return failed
+
+
+def packages(options: argparse.Namespace) -> set[str]:
+    subjects = [SUBJECTS[name] for name in options.names]
+    if options.unpacked:
+        return {package for each in subjects for package in each.unpacked}
+    for_charts = CHART_PACKAGES if options.publish or options.redraw else ()
+    return {*for_charts, *(package for each in subjects for package in each.packages)}
+
+
 def main() -> None:
     options = parse_options()
     if options.packages or options.unpacked:
-        subjects = [SUBJECTS[name] for name in options.names]
-        lists = [each.packages if options.packages else each.unpacked for each in subjects]
-        print(*sorted({package for packages in lists for package in packages}))
+        print(*sorted(packages(options)))
+        return
+    if options.redraw:
+        redraw(ROOT)
         return
     leave_the_network()
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
@@ -140,10 +206,14 @@ def main() -> None:
         measure_ms=measure_ms,
     )
     require_disk(settings.data)
-    for name in options.names:
-        for result in measure(name, settings, options.runs):
-            line = json.dumps(result, separators=(",", ":"))
-            print(line if options.json else summary(result), flush=True)
+    if not options.publish:
+        for name in options.names:
+            show(name, settings, options)
+        return
+    failed = publish(ROOT, settings, options)
+    redraw(ROOT)
+    if failed:
+        sys.exit(f"bench: some figures were not replaced; try --publish {' '.join(failed)}")
 
 
 if __name__ == "__main__":

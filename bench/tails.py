@@ -2,11 +2,13 @@
 
 import json
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from clusters import MusterCluster
 from hosts import new_network
+from machine import stolen_s
 from trial import PATIENCE_S, Trial, Word, output_of
 
 NODES = MEMBERS = 3
@@ -68,9 +70,13 @@ TAILS = {
 
 
 def measure(trial: Trial, name: str) -> dict[str, float]:
+    began_s, stolen_before_s = time.monotonic(), stolen_s()
     lines = [json.loads(line) for line in TAILS[name].run(trial).splitlines()]
-    if len(lines) != 2 or not lines[1]["timed"]:
+    if len(lines) != 2:
         sys.exit(f"bench: the tail of {name} could not be measured")
+    stolen = 100 * (stolen_s() - stolen_before_s) / (time.monotonic() - began_s)
     half = lines[1]
+    if half["unsent"]:
+        sys.exit(f"bench: {name} could not keep up half of its peak, so it has no true tail")
     figures = {key.replace("_us", "_ms"): half[key] / 1000 for key in half if key.endswith("_us")}
-    return {"rate": half["rate"], "unsent": half["unsent"], **figures}
+    return {"rate": half["rate"], "stolen_percent": stolen, **figures}

@@ -30,8 +30,8 @@ def timed(trial: Trial, source: Path, *command: Word) -> Sample:
 
 
 def batches(trial: Trial) -> list[int]:
-    """The warm-up's jobs, and those that are timed. Each takes about a millisecond."""
-    return [trial.settings.warm_up_ms, trial.settings.measure_ms]
+    """The warm-up's jobs, and those that are timed. Each takes a millisecond or two."""
+    return [trial.settings.warm_up_ms // 5 + 1, trial.settings.measure_ms // 3]
 
 
 def muster(trial: Trial, at_once: int) -> Sample:
@@ -50,3 +50,8 @@ def muster(trial: Trial, at_once: int) -> Sample:
 def xargs(trial: Trial, at_once: int) -> Sample:
     words = "xargs", "-P", at_once, "-n", 1, "echo"
     return [timed(trial, numbers(trial, count), *words) for count in batches(trial)][-1]
+
+
+def side_by_side(trial: Trial, at_once: int) -> dict[str, float]:
+    ours, theirs = (s.items / s.seconds for s in (muster(trial, at_once), xargs(trial, at_once)))
+    return {"muster_per_s": ours, "xargs_per_s": theirs, "ratio": ours / theirs}

@@ -3,6 +3,7 @@
 import os
 import struct
 import sys
+from argparse import Namespace
 from base64 import b64encode
 from dataclasses import replace
 from pathlib import Path
@@ -12,9 +13,13 @@ import pytest
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "bench"))
 
+import limits
+import pages
 import run
+import workers
 from cases import CASES
-from curves import Curve
+from curves import CURVES, Curve
+from results import Results
 from trial import Sample, Settings, new_trial, output_of
 
 
@@ -134,3 +139,64 @@ def test_a_folder_in_memory_is_refused():
         pytest.skip("/dev/shm is not a tmpfs")
     with pytest.raises(SystemExit, match="on tmpfs"):
         run.require_disk(Path("/dev/shm"))
+
+
+def test_every_limit_of_the_machine_can_be_measured(settings):
+    with new_trial(replace(settings, measure_ms=5)) as trial:
+        rates = {name: limits.measure(trial, name)["per_s"] for name in limits.LIMITS}
+        assert list(trial.data.iterdir()) == []
+    assert min(rates.values()) >= 0 < max(rates.values())
+
+
+def test_a_tail_has_the_figures_of_its_table(settings):
+    with new_trial(settings) as trial:
+        figures = CURVES["tails"].measure(trial, "queue")
+    assert figures.keys() >= CURVES["tails"].headings.keys()
+    assert figures["p50_ms"] <= figures["p99_ms"] <= figures["p999_ms"]
+
+
+def test_a_command_that_skips_a_job_fails_the_run(settings):
+    with new_trial(settings) as trial, pytest.raises(SystemExit, match="each job once"):
+        workers.timed(trial, workers.numbers(trial, 3), "head", "-2")
+
+
+def test_the_pages_agree_with_the_results():
+    for page in pages.PAGES:
+        text = (run.ROOT / page).read_text()
+        assert pages.BLOCK.search(text)
+        assert pages.filled(text, Results.load(run.ROOT)) == text, "run ./dev bench --redraw"
+
+
+def case_line(name, muster, peer):
+    case = CASES[name]
+    figures = {"muster": muster, "peer": peer, "ratio": case.ratio(muster, peer)}
+    return {"case": name, "peer_name": case.peer_name, "unit": case.unit, **figures}
+
+
+def test_tables_show_misses_and_the_share_of_each_ceiling():
+    rates = [{"curve": "limits", "x": name, "per_s": 3000} for name in limits.LIMITS]
+    lines = case_line("jobs-pipelined", 16_012, 8000), case_line("keyed", 1000, 2e6)
+    results = Results(measured={"limits": rates, **{line["case"]: [line] for line in lines}})
+    assert pages.block("cases", results).splitlines()[2:] == [
+        "| `jobs-pipelined` | Redis Streams | 16,000 jobs/s | 8,000 | **2** | 3, missed |  |",
+        "| `keyed` | Rinda | 1,000 µs | 2,000,000 | **2,000** | 1,000 |  |",
+    ]
+    ceilings = [row.split(" | ")[2:] for row in pages.block("ceilings", results).splitlines()[2:]]
+    assert ceilings == [["64,000 jobs/s", "25% |"], ["333 µs", "33% |"]]
+
+
+def test_publishing_replaces_only_what_was_measured_and_mixes_no_machines(settings, monkeypatch):
+    def publish(**speeds):
+        def show(name, *_):
+            return [case_line(name, speeds[name] or sys.exit("bench: it failed"), 1)]
+
+        monkeypatch.setattr(run, "show", show)
+        failed = run.publish(settings.data, settings, Namespace(names=list(speeds)))
+        return failed, [(n, c["muster"]) for n, c in Results.load(settings.data).cases().items()]
+
+    publish(queue=1, topic=2, jobs=3)
+    assert publish(topic=None, queue=4) == (["topic"], [("jobs", 3), ("topic", 2), ("queue", 4)])
+    monkeypatch.setattr(run.machine, "hardware", lambda _: {"cores": 999})
+    with pytest.raises(SystemExit, match="different machine"):
+        publish(jobs=5)
+    assert publish(jobs=5, topic=None, queue=6) == (["topic"], [("jobs", 5), ("queue", 6)])
