@@ -12,7 +12,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from results import FOLDER, Results, rounded
 from tails import TAILS
 
-INK, BLUE, ORANGE, GREEN = "#76808d", "#3584e4", "#d9730d", "#2a9d6f"
+INK, BLUE, ORANGE, GREEN = "#737e8c", "#3584e4", "#d9730d", "#2a9d6f"
 WIDTH = 8.4  # inches
 
 STYLE = {
@@ -87,7 +87,7 @@ def ratios(results: Results) -> Any:
     for y, (line, case) in enumerate(zip(lines, cases.values(), strict=True)):
         ratio, target = case["ratio"], line.target or 1
         colour = BLUE if ratio >= target else ORANGE
-        axes.barh(y, ratio - 1, left=1, height=0.56, color=colour)
+        axes.barh(y, ratio - 1, left=1, height=0.5, color=colour, alpha=0.8, linewidth=0)
         annotate(
             axes, f"{rounded(ratio, 2)}×", max(ratio, target), y, 6, color=colour, weight="bold"
         )
@@ -131,24 +131,24 @@ def panel(axes: Any, x_name: str, title: str, points: dict[float, float]) -> Non
     axes.set(title=title, xlabel=x_name)
     if max(points) >= 100 * min(points) > 0:
         axes.set_xscale("log")
-        label_powers(axes.xaxis, most=5)
+        label_powers(axes.xaxis, most=7)
     else:
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 4, 5, 10]))
     if max(points.values()) >= 100 * min(points.values()) > 0:
         axes.set_yscale("log")
         label_powers(axes.yaxis)
     else:
         axes.set_ylim(0, 1.15 * max(points.values()) or 1)
-        axes.yaxis.set_major_locator(MaxNLocator(4))
+        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_formatter(FuncFormatter(brief))
     axes.grid()
 
 
 def growth(results: Results) -> Any:
     panels = [
-        (curve.x_name, curve.headings.get(figure, figure), points)
+        (curve.x_name, title, points)
         for name, curve in CURVES.items()
-        for figure in curve.charted
+        for figure, title in curve.charted.items()
         if (points := {p["x"]: p[figure] for p in results.points(name) if figure in p})
     ]
     if not panels:

@@ -21,7 +21,7 @@ class Curve:
     unpacked: tuple[str, ...] = ()
     runs: int = 1  # of each point. A figure is the median of its runs
     headings: Mapping[str, str] = field(default_factory=dict)  # of the figures in its table
-    charted: tuple[str, ...] = ()  # the figures that each get a panel in the chart of growth
+    charted: Mapping[str, str] = field(default_factory=dict)  # titles in the chart of growth
 
 
 CURVES = {
@@ -66,7 +66,11 @@ CURVES = {
             "index_wait_ms": "In an index build",
             "drain_wait_ms": "In draining",
         },
-        charted=("take_us", "restart_s"),
+        charted={
+            "take_us": "A take by key, µs",
+            "bytes_each": "Bytes for each tuple",
+            "restart_s": "Restart, s",
+        },
     ),
     "backlogs": Curve(
         "Messages",
@@ -87,7 +91,7 @@ CURVES = {
             "selectors_subscribe_s": "Subscribing, s",
             "selectors_mib": "Memory, MiB",
         },
-        charted=("selectors_per_s",),
+        charted={"selectors_per_s": "Messages/s, with selectors"},
     ),
     "clients": Curve(
         "Clients",
@@ -98,7 +102,7 @@ CURVES = {
             "mib": "Memory, MiB",
             "beside_idle_per_s": "One client's items/s, beside as many idle ones",
         },
-        charted=("items_per_s",),
+        charted={"items_per_s": "Items/s, in memory"},
     ),
     "payloads": Curve(
         "Bytes",
@@ -110,7 +114,7 @@ CURVES = {
             "memory_per_s": "In memory, items/s",
             "memory_mib_per_s": "MiB/s",
         },
-        charted=("durable_mib_per_s",),
+        charted={"durable_mib_per_s": "Durable MiB/s"},
     ),
     "members": Curve(
         "Members",
@@ -124,7 +128,10 @@ CURVES = {
             "latency_us": "One at a time, µs",
             "lone_datagrams": "Its datagrams",
         },
-        charted=("deliveries_per_s", "latency_us"),
+        charted={
+            "deliveries_per_s": "Deliveries/s, in total order",
+            "latency_us": "A lone message, µs",
+        },
     ),
     "simulated-members": Curve(
         "Members",
@@ -137,6 +144,6 @@ CURVES = {
             "hops": "Its hops",
             "heartbeats_per_s": "Heartbeats/s",
         },
-        charted=("lone_datagrams",),
+        charted={"lone_datagrams": "A lone message's datagrams"},
     ),
 }
