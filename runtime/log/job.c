@@ -201,6 +201,21 @@ void log_job_make_segment(struct log_job *job)
     measure(job);
 }
 
+/* Its old batches fail their checksums in the new place, and recovery reads no spent segment. */
+void log_job_reuse_segment(struct log_job *job)
+{
+    int file = job->disk->open(job->disk, job->name.text, false);
+
+    job->file = MAX(file, -1);
+    if (file >= 0 && publish(job, log_segment_name(job->head.segment).text)) {
+        measure(job);
+        return;
+    }
+    discard(job);
+    if (!job->error || job->refused)
+        log_job_make_segment(job);
+}
+
 void log_job_write_snapshot(struct log_job *job)
 {
     if (create(job, LOG_NEW_SNAPSHOT_NAME))

@@ -45,6 +45,9 @@ void log_job_commit(struct log_job *job);
  */
 void log_job_make_segment(struct log_job *job);
 
+/* The same, out of the spent segment `name`, which has that size, if that can be done. */
+void log_job_reuse_segment(struct log_job *job);
+
 void log_job_resize_spare(struct log_job *job);
 
 /* These work on the new snapshot. After a refusal, the first two can be run again. */

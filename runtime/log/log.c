@@ -64,6 +64,16 @@ bool log_add_segment(struct log *log, int file, uint64_t file_bytes)
     return !log->segments.failed;
 }
 
+void log_forget_oldest(struct log *log)
+{
+    uint64_t file_bytes = log_segment(log, log->oldest)->file_bytes;
+
+    log->filled_bytes -= file_bytes;
+    log->segment_bytes -= file_bytes;
+    log->oldest++;
+    buffer_consume(&log->segments, sizeof(struct log_segment));
+}
+
 struct log_job *log_job_next(struct log *log, enum log_lane lane)
 {
     static bool (*const plan[LOG_LANES])(struct log *, struct log_job *) = {

@@ -111,12 +111,17 @@ static int secure_last_batch(struct log_recovery *recovery)
 
 static int zero_from(struct log_recovery *recovery, uint64_t offset, uint64_t file_bytes)
 {
-    static const char blank[LOG_SECTOR_BYTES];
     int status = log_recovery_read(recovery, 0, file_bytes);
+    char *bytes = recovery->bytes.data;
 
-    for (; status == MUSTER_OK && offset < file_bytes; offset += sizeof blank)
-        if (!log_sector_is_blank(recovery->bytes.data + offset))
-            status = write_back(recovery, offset, blank, sizeof blank);
+    for (uint64_t end = offset; status == MUSTER_OK && end < file_bytes;) {
+        while (end < file_bytes && !log_sector_is_blank(bytes + end))
+            end += LOG_SECTOR_BYTES;
+        if (end > offset)
+            status =
+                write_back(recovery, offset, memset(bytes + offset, 0, end - offset), end - offset);
+        offset = end += LOG_SECTOR_BYTES;
+    }
     return status;
 }
 

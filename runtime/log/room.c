@@ -1,5 +1,5 @@
 /*
- * Disk space, obtained before it is needed. There are two kinds: zeroed segments, which take
+ * Disk space, obtained before it is needed. There are two kinds: written segments, which take
  * records, and the spare, a file that is only allocated. On a full disk the spare is given up a
  * little at a time, to make segments for those who ask to leave less of it, and to hold a snapshot.
  *
@@ -21,6 +21,7 @@
 
 enum {
     LARGEST_SEGMENT_UNITS = 16,
+    MOST_REUSED = 5, /* of the largest segments, which last from one small snapshot to the next */
     TRIES = 2,
 };
 
@@ -253,6 +254,34 @@ static bool plan_surplus(struct log *log, struct log_job *job)
     return true;
 }
 
+bool log_room_wants_oldest(const struct log *log)
+{
+    uint64_t largest = LARGEST_SEGMENT_UNITS * log->unit_bytes;
+
+    return log->oldest < log->snapshot.current.segment && !log->stopping && !log->room.quiet &&
+           log_segment(log, log->oldest)->file_bytes == largest && log_has_plenty(log, 0, 0) &&
+           log_commit_room(log) < (int64_t)(MOST_REUSED * largest);
+}
+
+static void oldest_reused(struct log *log, struct log_job *job)
+{
+    if (!log_snapshot_busy(log))
+        log_room_freed(log, job->free_bytes);
+    segment_made(log, job);
+}
+
+/* Filling new segments with zeros would double what the disk writes, and commits wait behind it. */
+static bool plan_reuse(struct log *log, struct log_job *job)
+{
+    plan_segment(log, job, 0, log->room.spare_bytes);
+    job->head.file_bytes = log_segment(log, log->oldest)->file_bytes;
+    job->name = log_segment_name(log->oldest);
+    job->run = log_job_reuse_segment;
+    job->done = oldest_reused;
+    log_forget_oldest(log);
+    return true;
+}
+
 static bool plan_ahead(struct log *log, struct log_job *job)
 {
     const struct log_room *room = &log->room;
@@ -282,6 +311,8 @@ bool log_room_plan(struct log *log, struct log_job *job)
 
     if (room->loan_bytes)
         return plan_loan(log, job);
+    if (log_room_wants_oldest(log) && !log->jobs[LOG_LANE_SNAPSHOT].out)
+        return plan_reuse(log, job);
     if (log->commit.draft.size > 0 && log_commit_room(log) < 0 && !room->stalled)
         return plan_backlog(log, job);
     if (log->stopping)

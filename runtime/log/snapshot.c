@@ -212,12 +212,7 @@ static void discarded(struct log *log, struct log_job *job)
 
 static void oldest_removed(struct log *log, struct log_job *job)
 {
-    uint64_t file_bytes = log_segment(log, log->oldest)->file_bytes;
-
-    log->filled_bytes -= file_bytes;
-    log->segment_bytes -= file_bytes;
-    log->oldest++;
-    buffer_consume(&log->segments, sizeof(struct log_segment));
+    log_forget_oldest(log);
     tidied(log, job);
 }
 
@@ -270,7 +265,7 @@ bool log_snapshot_plan(struct log *log, struct log_job *job)
         return plan_writing(log, job);
     if (log->snapshot.stage == LOG_SNAPSHOT_GIVEN_UP)
         return plan(job, log_job_discard_snapshot, discarded);
-    if (!log_snapshot_busy(log))
+    if (!log_snapshot_busy(log) || log_room_wants_oldest(log))
         return false;
     job->name = log_segment_name(log->oldest);
     return plan(job, log_job_remove, oldest_removed);

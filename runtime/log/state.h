@@ -97,6 +97,8 @@ static inline uint64_t log_newest(const struct log *log)
 /* Takes the file over, even if it fails for want of memory. */
 bool log_add_segment(struct log *log, int file, uint64_t file_bytes);
 
+void log_forget_oldest(struct log *log);
+
 void log_fail_no_memory(struct log *log);
 
 int log_recover(struct log *log, const struct log_options *options, struct error *error);
@@ -114,6 +116,9 @@ void log_room_follow(struct log *log, uint64_t live_bytes);
 
 /* Whether the newest segment is more than need be kept ready. */
 bool log_room_has_surplus(const struct log *log);
+
+/* Whether the oldest segment is spent, and is to be used again rather than removed. */
+bool log_room_wants_oldest(const struct log *log);
 
 /* A snapshot is over, and its space or the old files' is free. */
 void log_room_freed(struct log *log, uint64_t free_bytes);

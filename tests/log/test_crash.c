@@ -66,14 +66,23 @@ static void work(struct rig *rig)
     rig_settle(rig);
 }
 
+/* Never idle, and long enough to fill segments that have been used before. */
+static void work_steadily(struct rig *rig)
+{
+    if (rig_try_open(rig) != MUSTER_OK)
+        return;
+    for (uint32_t i = 0; i < 150 && rig_put(rig, i % 3, RIG_UNIT) == MUSTER_OK; i++)
+        rig_turn(rig);
+}
+
 /* Returns the snapshots that the whole workload completes. */
-static uint64_t crash_everywhere(uint64_t seed, uint64_t capacity_bytes)
+static uint64_t crash_everywhere(void (*load)(struct rig *), uint64_t seed, uint64_t capacity_bytes)
 {
     for (uint64_t operation = 1;; operation++) {
         struct rig *rig = start(seed, capacity_bytes);
 
         rig->disk->stop_in = operation;
-        work(rig);
+        load(rig);
         bool stopped = rig->disk->stopped;
         uint64_t snapshots = stopped ? 0 : log_stats(rig->log).snapshots;
         require(stopped || rig->acknowledged > 100);
@@ -89,19 +98,24 @@ static uint64_t crash_everywhere(uint64_t seed, uint64_t capacity_bytes)
 TEST(crashes_on_a_large_disk)
 {
     for (uint64_t seed = 1; seed <= 2; seed++)
-        crash_everywhere(seed, 0);
+        crash_everywhere(work, seed, 0);
 }
 
 TEST(crashes_among_snapshots)
 {
     for (uint64_t seed = 11; seed <= 13; seed++)
-        assert_true(crash_everywhere(seed, MEDIUM_DISK) > 0);
+        assert_true(crash_everywhere(work, seed, MEDIUM_DISK) > 0);
+}
+
+TEST(crashes_among_reused_segments)
+{
+    assert_true(crash_everywhere(work_steadily, 41, 0) > 1);
 }
 
 TEST(crashes_on_a_full_disk)
 {
     for (uint64_t seed = 21; seed <= 23; seed++)
-        assert_true(crash_everywhere(seed, SMALL_DISK) > 0);
+        assert_true(crash_everywhere(work, seed, SMALL_DISK) > 0);
 }
 
 TEST(one_store_outlives_many_crashes_while_its_disk_fills_and_empties)
@@ -191,6 +205,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(crashes_on_a_large_disk),
         cmocka_unit_test(crashes_among_snapshots),
+        cmocka_unit_test(crashes_among_reused_segments),
         cmocka_unit_test(crashes_on_a_full_disk),
         cmocka_unit_test(one_store_outlives_many_crashes_while_its_disk_fills_and_empties),
         cmocka_unit_test(any_failed_sync_stops_the_log_and_loses_nothing),

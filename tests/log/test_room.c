@@ -121,6 +121,21 @@ TEST(records_are_cut_between_segments_at_any_byte)
     }
 }
 
+TEST(a_busy_log_writes_its_bytes_about_once)
+{
+    struct rig *rig = rig_new(1);
+
+    rig_open(rig);
+    for (uint32_t i = 0; i < 2000; i++) {
+        assert_int_equal(rig_put(rig, 0, RIG_UNIT - 100), MUSTER_OK);
+        rig_turn(rig);
+    }
+    assert_in_range(rig->disk->written_bytes, 2000 * RIG_UNIT, 2400 * RIG_UNIT);
+    rig_stop(rig);
+    rig_open(rig);
+    rig_free(rig);
+}
+
 TEST(disk_use_follows_the_live_data)
 {
     struct rig *rig = opened(1000000);
@@ -382,6 +397,7 @@ int main(void)
         cmocka_unit_test(a_steady_client_pays_one_sync_a_request_and_never_waits_for_room),
         cmocka_unit_test(what_was_reserved_commits_with_no_other_lane),
         cmocka_unit_test(records_are_cut_between_segments_at_any_byte),
+        cmocka_unit_test(a_busy_log_writes_its_bytes_about_once),
         cmocka_unit_test(disk_use_follows_the_live_data),
         cmocka_unit_test(the_files_and_the_spare_shrink_after_a_drain),
         cmocka_unit_test(segments_that_a_large_ask_left_unused_go_when_the_log_is_idle),

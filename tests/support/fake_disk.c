@@ -299,6 +299,7 @@ static int write_file(struct disk *disk, int descriptor, uint64_t offset, const 
 {
     struct file *file = opened(disk, descriptor);
 
+    CONTAINER_OF(disk, struct fake_disk, disk)->written_bytes += size;
     if (!operate(disk))
         return -EIO;
     bool fails = strikes(&simulation(disk)->fake.fail_write_in);

@@ -20,6 +20,7 @@ struct fake_disk {
 
     bool stopped;
     uint64_t operations; /* changes and syncs so far */
+    uint64_t written_bytes;
     int open_files;
 };
 
