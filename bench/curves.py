@@ -25,7 +25,7 @@ class Curve:
 
 
 CURVES = {
-    "limits": Curve("Limit", tuple(limits.LIMITS), limits.measure, runs=3),
+    "limits": Curve("Limit", tuple(limits.LIMITS), limits.measure),
     "tails": Curve(
         "Work",
         tuple(tails.TAILS),

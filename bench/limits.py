@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from trial import Trial, output_of
 
-MOST_MS = 250
+MOST_MS = 150
+RUNS = 3
 
 
 @dataclass(frozen=True)
@@ -28,15 +29,17 @@ LIMITS = {
     "tcp-50": Limit("Echoes of 100 bytes, on 50 TCP connections", "echoes tcp 50 100"),
     "tcp-bulk": Limit("Echoes of 40,000 bytes, on 10 TCP connections", "echoes tcp 10 40000"),
     "datagrams": Limit("1,200-byte datagrams, one to a call", "datagrams single"),
-    "segments": Limit("The same with `UDP_SEGMENT` and `UDP_GRO`", "datagrams segmented"),
+    "segments": Limit("The same, sent with `UDP_SEGMENT`", "datagrams segmented"),
+    "coalesced": Limit("And received with `UDP_GRO`", "datagrams coalesced"),
 }
 
 
 def measure(trial: Trial, name: str) -> dict[str, float]:
+    """The best of a few runs, since whatever disturbs one can only slow it."""
     time_ms = min(trial.settings.measure_ms, MOST_MS)
     command = *trial.generator("bare"), trial.data, time_ms // 5, time_ms
-    report = json.loads(output_of(*command, *LIMITS[name].words.split()))
-    return {"per_s": report["items"] / report["seconds"]}
+    reports = [json.loads(output_of(*command, *LIMITS[name].words.split())) for _ in range(RUNS)]
+    return {"per_s": max(report["items"] / report["seconds"] for report in reports)}
 
 
 @dataclass(frozen=True)
@@ -67,8 +70,8 @@ CEILINGS = {
         "50 sends to a sync, or an echo each", lambda rates: synced(rates, 50, "tcp-50")
     ),
     "total": Ceiling(
-        "12 payloads to a datagram, each sent by itself to 2 members",
-        lambda rates: 12 * rates["datagrams"] / 2,
+        "12 payloads to a datagram, sent in segments to 2 members",
+        lambda rates: 12 * rates["segments"] / 2,
     ),
     "total-latency": Ceiling("3 hops between cores", lambda rates: 1.5e6 / rates["udp-across"]),
     "cluster": Ceiling(

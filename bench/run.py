@@ -140,6 +140,7 @@ def summary(result: Result) -> str:
 
 
 def show(name: str, settings: Settings, options: argparse.Namespace) -> list[Result]:
+    os.sync()  # or what a build or an earlier case wrote would slow this one's syncs
     shown = []
     for result in measure(name, settings, options.runs):
         line = json.dumps(result, separators=(",", ":"))

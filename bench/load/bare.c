@@ -1,10 +1,10 @@
 /*
  * What the kernel and the disk allow: system calls with no program around them.
  *
- *     sync append|overwrite BYTES     writes to a file in FOLDER, each with an fdatasync
- *     trips unix|tcp|udp one|two      round trips of one payload, on that many cores
- *     echoes unix|tcp SOCKETS BYTES   the same on each of many sockets, with epoll at both ends
- *     datagrams single|segmented      full datagrams that are received from a flood
+ *     sync append|overwrite BYTES             writes to a file in FOLDER, each with an fdatasync
+ *     trips unix|tcp|udp one|two              round trips of one payload, on that many cores
+ *     echoes unix|tcp SOCKETS BYTES           the same on each of many sockets, through epoll
+ *     datagrams single|segmented|coalesced    full datagrams that are received from a flood
  */
 #include <err.h>
 #include <fcntl.h>
@@ -203,14 +203,13 @@ static void echoes(struct watch *watch, const char *transport, size_t sockets, s
     watch->items /= size;
 }
 
-static void datagrams(struct watch *watch, bool segmented)
+static void datagrams(struct watch *watch, const char *how)
 {
+    bool segmented = !is(how, "single");
     int ends[2];
     connect_pair("udp", ends);
-    if (segmented) {
-        set_option(ends[0], IPPROTO_UDP, UDP_GRO, 1);
-        set_option(ends[1], IPPROTO_UDP, UDP_SEGMENT, DATAGRAM_BYTES);
-    }
+    set_option(ends[0], IPPROTO_UDP, UDP_GRO, is(how, "coalesced"));
+    set_option(ends[1], IPPROTO_UDP, UDP_SEGMENT, segmented ? DATAGRAM_BYTES : 0);
     if (fork_peer())
         for (;;)
             must(write(ends[1], buffer, (segmented ? SEGMENTS : 1) * DATAGRAM_BYTES), "write");
@@ -236,7 +235,7 @@ int main(int argc, char **argv)
         echoes(&watch, argv[5], parse_up_to(argv[6], MAX_SOCKETS),
                parse_up_to(argv[7], sizeof buffer));
     else if (is(kind, "datagrams"))
-        datagrams(&watch, is(argv[5], "segmented"));
+        datagrams(&watch, argv[5]);
     else
         errx(2, "there is no measurement %s", kind);
     report(watch.items, time_ns);

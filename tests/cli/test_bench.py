@@ -121,6 +121,17 @@ def test_a_foreign_item_fails_the_run(muster, planted):
     assert (bench.out, holdings(muster)) == ("", (0, 0))
 
 
+def test_a_repeated_item_fails_the_run(muster):
+    def repeat_one(time):
+        """False if the run was over too soon for that."""
+        bench = under_way(muster, "queue --rate 100 --time", time)
+        for queue in muster("destinations", OWN).lines:
+            muster("send", [queue["name"]], payload(0), OWN)
+        return bench.wait() == 6 and "twice" in bench.err
+
+    assert any(map(repeat_one, ["200ms", "2s", "20s"]))
+
+
 def test_a_stolen_item_fails_the_run(muster):
     bench = muster.start("bench tuples --clients 1 --time 1h")
     muster("take _ :bytes", OWN)
