@@ -370,8 +370,7 @@ struct link *link_open(uv_loop_t *loop, struct transport *transport,
     link->client.promised_ms = BEAT_MS;
     begin_trying(link);
     ticker_start(&link->ticker, loop, on_turn);
-    /* A loop may have thousands of sockets. An embedded node answers within the link's own turn. */
-    link->ticker.on_demand = transport->kind != TRANSPORT_EMBEDDED;
+    link->ticker.on_demand = !transport->answers_in_turn; /* a loop may have thousands of links */
     return link;
 }
 

@@ -4,8 +4,8 @@ static void on_check(uv_check_t *check)
 {
     struct ticker *ticker = check->data;
 
-    if (ticker->on_demand && !uv_is_active((uv_handle_t *)&ticker->idle))
-        return;
+    if (ticker->on_demand) /* the loop visits every check that is active */
+        uv_check_stop(check);
     uv_idle_stop(&ticker->idle);
     ticker->on_turn(ticker);
 }
@@ -30,14 +30,15 @@ void ticker_start(struct ticker *ticker, uv_loop_t *loop, void (*on_turn)(struct
     ticker->on_closed = NULL;
     ticker->open_handles = 3;
     ticker->on_demand = false;
-    uv_check_start(&ticker->check, on_check);
     ticker_hurry(ticker);
 }
 
 void ticker_hurry(struct ticker *ticker)
 {
-    if (!ticker->on_closed)
-        uv_idle_start(&ticker->idle, on_idle);
+    if (ticker->on_closed)
+        return;
+    uv_check_start(&ticker->check, on_check);
+    uv_idle_start(&ticker->idle, on_idle);
 }
 
 /* An early turn does no harm, and costs less than moving the timer in every turn. */

@@ -37,6 +37,7 @@ struct transport {
         TRANSPORT_UNIX,     /* the kernel tells the node of a client's death */
         TRANSPORT_TCP,
     } kind;
+    bool answers_in_turn; /* its own node runs within `flush` */
     const struct transport_events *events;
     void *owner;
 };

@@ -119,7 +119,8 @@ int transport_open_embedded(struct transport **transport, uv_loop_t *loop, const
         return error_no_memory(error);
     *embedded = (struct embedded){
         .transport = {dial, send_bytes, flush, hang_up, free_embedded, .count = 1,
-                      .name = "the embedded space", .kind = TRANSPORT_EMBEDDED},
+                      .name = "the embedded space", .kind = TRANSPORT_EMBEDDED,
+                      .answers_in_turn = true},
         .port.on_change = on_change,
     };
     muster_node_options options = {.folder = folder, .on_failure = on_failure, .arg = embedded};

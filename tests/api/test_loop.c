@@ -138,6 +138,41 @@ TEST(an_idle_space_lets_the_loop_sleep)
     run_out();
 }
 
+static void count_check(uv_handle_t *each, void *count)
+{
+    *(size_t *)count += uv_handle_get_type(each) == UV_CHECK && uv_is_active(each);
+}
+
+TEST(idle_clients_add_no_work_to_a_run_of_the_loop)
+{
+    muster_space *clients[20];
+    muster_node *node;
+    const char *url;
+    size_t checks;
+
+    CHECK(uv_loop_init(&loop) == 0);
+    OK(muster_node_open(&node, &loop, &(muster_node_options){0}));
+    OK(muster_node_listen(node, "tcp://127.0.0.1:0", &url));
+    for (size_t i = 0; i < 20; i++) {
+        OK(i % 2 ? muster_node_connect(node, &clients[i], NULL)
+                 : muster_open(&clients[i], url, &(muster_options){.loop = &loop}));
+        handle = clients[i];
+        run_count();
+    }
+    for (int runs = 0; runs < 100; runs++) {
+        uv_run(&loop, UV_RUN_NOWAIT);
+        checks = 0;
+        uv_walk(&loop, count_check, &checks);
+        if (checks == 1) /* the node's */
+            break;
+    }
+    CHECK(checks == 1);
+    for (size_t i = 0; i < 20; i++)
+        muster_close(clients[i]);
+    muster_node_close(node);
+    run_out();
+}
+
 TEST(a_node_and_its_client_may_share_a_loop)
 {
     muster_node *node;
@@ -261,6 +296,7 @@ int main(void)
         DURABLE(a_space_that_is_closed_at_once_still_writes),
         EVERYWHERE(an_idle_space_lets_the_loop_sleep),
         NOWHERE(a_node_and_its_client_may_share_a_loop),
+        NOWHERE(idle_clients_add_no_work_to_a_run_of_the_loop),
         NOWHERE(a_guest_needs_no_socket_and_outlives_its_node),
         NOWHERE(calls_fail_if_the_first_connection_is_never_made),
         EVERYWHERE(a_commit_cannot_be_cancelled),
