@@ -66,10 +66,12 @@ static int read_content(struct spaces *all, struct reader *effect, struct draft 
     draft->tuple = read_raw(effect);
     uint64_t priority = read_uint(effect);
     draft->priority = (int)priority;
-    draft->expires_ms = read_int(effect);
-    draft->key = read_str(effect);
-    draft->standing = read_standing(effect);
-    draft->note = read_str(effect);
+    if (effect->left > 0) { /* most have nothing more */
+        draft->expires_ms = read_int(effect);
+        draft->key = read_str(effect);
+        draft->standing = read_standing(effect);
+        draft->note = read_str(effect);
+    }
     uint64_t parcel = read_uint(effect);
     if (effect->bad || priority > MUSTER_MAX_PRIORITY)
         return malformed(error);
