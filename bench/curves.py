@@ -64,7 +64,10 @@ CURVES = {
             "fill_wait_ms": "Longest wait in filling, ms",
             "snapshot_wait_ms": "In a snapshot",
             "index_wait_ms": "In an index build",
+            "views_wait_ms": "In dropping views",
             "drain_wait_ms": "In draining",
+            "loop_wait_ms": "Of a request that needs no disk",
+            "drained_mib": "Memory once drained, MiB",
         },
         charted={
             "take_us": "A take by key, µs",
@@ -79,6 +82,7 @@ CURVES = {
         headings={
             "queue_wait_ms": "Longest wait as a queue is filled and deleted, ms",
             "temporary_wait_ms": "A temporary queue",
+            "loop_wait_ms": "Of a request that needs no disk",
         },
     ),
     "subscriptions": Curve(

@@ -18,6 +18,7 @@ class Node:
         self.trial = trial
         self.program = trial.settings.build / "runtime/program/muster"
         self.store: Word = trial.data if durable else "--memory"
+        self.loop_wait_ms = 0.0  # the longest of any request that needs no disk, in any chore
         self.start()
         self.empty_bytes = self.resident_bytes("VmRSS")
 
@@ -52,6 +53,7 @@ class Node:
         """Its time, and the longest that any request of the probes waited meanwhile."""
         words = *self.trial.generator("chore-muster"), self.trial.socket, name, population
         report = json.loads(output_of(*words, timeout_s=CHORE_PATIENCE_S))
+        self.loop_wait_ms = max(self.loop_wait_ms, report["transient_ms"])
         return {
             f"{name}_s": report["seconds"],
             f"{name}_wait_ms": max(report["transient_ms"], report["durable_ms"]),
@@ -67,18 +69,19 @@ def tuples(trial: Trial, population: int) -> dict[str, float]:
     figures = node.chore("fill", population)
     figures["bytes_each"] = node.gained_bytes() / population
     figures["take_us"] = 1e6 / rate(trial.load(trial.generator("keyed-muster"), population))
-    figures |= node.chore("snapshot", population)
+    figures |= node.chore("views", population) | node.chore("snapshot", population)
     figures["restart_s"] = node.restart()
     if node.tuples != population:
         raise OSError(f"{node.tuples} of {population} tuples were there after a restart")
     for name in "index", "drain":
         figures |= node.chore(name, population)
-    return figures | {"drained_mib": node.gained_bytes() / 2**20}
+    return figures | {"loop_wait_ms": node.loop_wait_ms, "drained_mib": node.gained_bytes() / 2**20}
 
 
 def backlogs(trial: Trial, population: int) -> dict[str, float]:
     node = Node(trial, durable=True)
-    return node.chore("queue", population) | node.chore("temporary", population)
+    figures = node.chore("queue", population) | node.chore("temporary", population)
+    return figures | {"loop_wait_ms": node.loop_wait_ms}
 
 
 def subscriptions(trial: Trial, count: int) -> dict[str, float]:

@@ -68,6 +68,14 @@ def test_every_item_arrives_through_muster(settings, name):
     assert list(settings.data.iterdir()) == []
 
 
+@pytest.mark.parametrize("name", ["tuples", "backlogs", "subscriptions", "clients", "payloads"])
+def test_a_curve_of_growth_has_all_its_figures(settings, name):
+    curve = CURVES[name]
+    with new_trial(settings) as trial:
+        figures = curve.measure(trial, curve.xs[0])
+    assert figures.keys() >= curve.headings.keys() | curve.charted.keys()
+
+
 def payload(item):
     return struct.pack("Q", item).ljust(100, bytes([ord("a") + item % 26]))
 
