@@ -74,6 +74,33 @@ TEST(searches_on_a_node_full_of_tiny_tuples_leave_room_for_waits_and_results)
     assert_true(rig.node->memory.used <= 18 * MIB);
 }
 
+TEST(a_later_take_does_not_pass_a_waiter_whose_view_is_being_extended)
+{
+    rig.options.slice = 10;
+    struct caller *waiter = enter(0), *late = enter(0);
+    struct spaces *spaces = &rig.node->spaces;
+
+    for (int number = 1; number <= 2; number++)
+        say(waiter, "[7,%d,-1,'s',[[0],{},false,'$1 * 2 > 0']]", number);
+    say(late, "[6,1,0,'s',[[[3]],{}]]"); /* which builds its index */
+    hear(late, "[2,1,*");
+    spaces->roomy_memory = 0;
+    spaces->least_view = 1;
+    struct buffer writes = {0};
+    for (int i = 0; i < 40; i++)
+        pack_raw(&writes, slice_of("['s',[0,{}],4],"));
+    say(late, "[5,2,0,[['s',[1,{}],4],%.*s['s',[2,{}],4],['s',[3,{}],4]]]", (int)writes.size,
+        writes.data);
+    buffer_free(&writes);
+    assert_false(list_empty(&spaces->lagging));
+
+    say(late, "[7,3,0,'s',[[[2]],{}]]");
+    hear(waiter, "[1,1,*[1,{}]*");
+    hear(waiter, "[1,2,*[2,{}]*");
+    hear(late, "[1,2,43]");
+    hear(late, "[2,3,*timeout*");
+}
+
 TEST(a_node_on_a_full_disk_refuses_writes_serves_readers_and_can_be_drained)
 {
     rig.disk->capacity_bytes = 8 * MIB;
@@ -307,6 +334,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         IN_MEMORY(a_node_at_its_memory_limit_refuses_writes_and_can_be_drained),
         IN_MEMORY(searches_on_a_node_full_of_tiny_tuples_leave_room_for_waits_and_results),
+        IN_MEMORY(a_later_take_does_not_pass_a_waiter_whose_view_is_being_extended),
         ON_DISK(a_node_on_a_full_disk_refuses_writes_serves_readers_and_can_be_drained),
         IN_MEMORY(one_connection_too_many_is_refused),
         ON_DISK(a_tuple_may_take_sixteen_mebibytes),
