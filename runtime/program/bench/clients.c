@@ -9,6 +9,7 @@
 
 enum {
     OWN_DESCRIPTORS = 32,
+    CONNECTING_AT_ONCE = 32,
     DEFAULT_RECONNECT_MS = 30000,
     MAX_RECONNECT_MS = 3600 * 1000,
     SLACK_MS = 3000, /* longer than a first connection is tried */
@@ -62,14 +63,16 @@ bool clients_complete(struct clients *clients, int status, muster_future **futur
     return succeeded;
 }
 
-/* Each waits for an answer, so that no run has a handshake in it. */
-static bool connect_one(struct clients *clients, const char *url, const muster_options *options,
-                        muster_space **space)
+/* Waits for an answer on each, so that no run has a handshake in it. */
+static void connect_some(struct clients *clients, const char *url, const muster_options *options,
+                         muster_space **spaces, size_t count)
 {
     muster_future *future;
 
-    return check(clients, muster_open(space, url, options)) &&
-           clients_complete(clients, muster_stats_async(*space, &future), &future);
+    for (size_t i = 0; i < count && !bench_is_stopping(clients->bench); i++)
+        check(clients, muster_open(&spaces[i], url, options));
+    for (size_t i = 0; i < count && !bench_is_stopping(clients->bench); i++)
+        clients_complete(clients, muster_stats_async(spaces[i], &future), &future);
 }
 
 static void connect_all(struct clients *clients)
@@ -79,12 +82,12 @@ static void connect_all(struct clients *clients)
     const char *url;
 
     options.space = BENCH_NAME;
-    if (!bench_adopt(bench, session_find_url(bench->arguments, &url)) ||
-        !connect_one(clients, url, &options, &bench->session->space))
-        return;
+    bench_adopt(bench, session_find_url(bench->arguments, &url));
+    connect_some(clients, url, &options, &bench->session->space, 1);
     options.on_connection = NULL; /* one may speak for all */
-    for (size_t i = 0; i < clients->connection_count && !bench_is_stopping(bench); i++)
-        connect_one(clients, url, &options, &clients->connections[i]);
+    for (size_t i = 0; i < clients->connection_count; i += CONNECTING_AT_ONCE)
+        connect_some(clients, url, &options, &clients->connections[i],
+                     MIN(clients->connection_count - i, CONNECTING_AT_ONCE));
 }
 
 void clients_open(struct clients *clients)

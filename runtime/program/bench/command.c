@@ -87,6 +87,8 @@ static void measure(struct bench *bench, int64_t rate, bool first)
                    "%" PRId64 " a second was too many: %" PRIu64 " items were never sent, so the "
                    "true latencies are higher",
                    rate, bench->pacer.figures.unsent);
+    else if (bench->pacer.figures.latency.count == 0 || bench->pacer.figures.arrivals == 0)
+        bench_tell(bench, "too little happened in that time to measure; raise --time");
 }
 
 static void measure_all(struct bench *bench)
