@@ -166,6 +166,7 @@ size_t multicast_unknown(const struct group *group);
 void status_receive(struct group *group, struct frame *frame, size_t member);
 void status_turn(struct group *group);
 void status_acknowledge(struct group *group);
+void status_note_progress(struct group *group);
 void status_send(struct group *group, unsigned flags);
 void status_pack_vector(struct buffer *out, const struct view *view);
 bool status_read_vector(struct view *view, struct reader *items, size_t member, bool acknowledges);

@@ -8,6 +8,10 @@
  */
 #include "groups/member.h"
 
+enum {
+    MOST_UNACKNOWLEDGED = 8 /* packets */
+};
+
 static bool marks_fit(const struct view *view, const struct packet *packet)
 {
     for (size_t i = 0; i < packet->mark_count; i++)
@@ -48,14 +52,20 @@ static bool marks_are_ready(const struct view *view, const struct packet *packet
     return true;
 }
 
-/* Deliveries wait for a record's acknowledgement, so that goes at once. Others wait for company. */
-static void owe_acknowledgement(struct group *group, size_t index, uint64_t packets)
+/*
+ * For the packets after `from` and up to `to`. Deliveries wait for a record's acknowledgement, so
+ * that goes at once. Others wait for company, which for total packets is sure to come: their
+ * record.
+ */
+static void owe_acknowledgement(struct group *group, size_t index, uint64_t from, uint64_t to)
 {
     struct view *view = group->view;
 
-    view->unacknowledged += packets;
-    bool urgent = index == view->count || view->unacknowledged >= 8;
-    view->acknowledge_ms = MIN(view->acknowledge_ms, group->now_ms + !urgent);
+    view->unacknowledged += to - from;
+    if (index == view->count || view->unacknowledged >= MOST_UNACKNOWLEDGED)
+        view->acknowledge_ms = group->now_ms;
+    else if (to > view->last_total[index])
+        view->acknowledge_ms = MIN(view->acknowledge_ms, group->now_ms + 1);
 }
 
 static bool advance_ready(struct group *group, size_t index)
@@ -73,8 +83,21 @@ static bool advance_ready(struct group *group, size_t index)
     }
     if (stream->ready > before && view_origin(view, index) != view->self &&
         !view_speaks_for_all(view))
-        owe_acknowledgement(group, index, stream->ready - before);
+        owe_acknowledgement(group, index, before, stream->ready);
     return stream->ready > before;
+}
+
+/* What a stable record orders is stable, so the leader need not acknowledge that. */
+static void vouch_for_runs(struct view *view, uint64_t stable)
+{
+    const struct stream *records = view_records(view);
+
+    for (uint64_t number = records->stable + 1; number <= stable; number++) {
+        const struct packet *record = stream_get(records, number);
+        for (const struct mark *run = record->marks; run < record->marks + record->mark_count;
+             run++)
+            stream_vouch(&view->streams[run->stream], run->number);
+    }
 }
 
 /* A stream's sender has all of it, and need not say so. */
@@ -91,9 +114,11 @@ static void advance_stable(struct group *group, size_t index)
     if (stable <= stream->stable)
         return;
     if (view_speaks_for_all(view))
-        owe_acknowledgement(group, index, stable - stream->stable);
+        owe_acknowledgement(group, index, stream->stable, stable);
+    if (index == view->count)
+        vouch_for_runs(view, stable);
     stream->stable = stable;
-    view->probe_ms = NEVER;
+    status_note_progress(group);
     if (index == view->self) {
         window_acknowledged(&view->window, stable, stream->held);
         group->leave_ms = NEVER;
@@ -138,7 +163,10 @@ void multicast_settle(struct group *group)
         return;
     if (view->self == 0)
         send_record(group);
-    for (size_t i = 0; view->moved && i <= view->count; i++)
+    if (!view->moved)
+        return;
+    advance_stable(group, view->count);
+    for (size_t i = 0; i < view->count; i++)
         advance_stable(group, i);
 }
 

@@ -82,7 +82,7 @@ static void read_vouched(struct view *view, struct reader stable)
     for (size_t i = 0; i <= view->count && stable.left > 0; i++) {
         uint64_t number = read_uint(&stable);
         view->moved |= number > view->streams[i].vouched;
-        view->streams[i].vouched = MAX(view->streams[i].vouched, number);
+        stream_vouch(&view->streams[i], number);
     }
 }
 
@@ -143,6 +143,18 @@ static bool is_all_stable(const struct view *view)
     return true;
 }
 
+/* One wait may have been for a repair, or been cut short by a heartbeat, so it counts for little.
+ */
+void status_note_progress(struct group *group)
+{
+    struct view *view = group->view;
+    int64_t wait_ms = group->now_ms - view->waiting_ms, usual_ms = view->usual_wait_ms;
+
+    if (view->probe_ms != NEVER)
+        view->usual_wait_ms = MIN(MAX(wait_ms, usual_ms * 3 / 4), usual_ms * 3 / 2 + 1);
+    view->probe_ms = NEVER;
+}
+
 /* A lost tail or a lost acknowledgement should not cost a whole heartbeat. */
 static void probe_laggards(struct group *group)
 {
@@ -151,7 +163,9 @@ static void probe_laggards(struct group *group)
     if (view_is_frozen(view) || is_all_stable(view))
         return;
     if (view->probe_ms == NEVER) {
-        view->probe_gap_ms = FIRST_PROBE_MS * view_pace(view);
+        view->waiting_ms = group->now_ms;
+        view->probe_gap_ms =
+            MIN(FIRST_PROBE_MS * view_pace(view) + view->usual_wait_ms * 3 / 2, heartbeat_ms(view));
     } else if (group_is_due(group, view->probe_ms)) {
         crew laggards = find_laggards(view) & ~view->silent;
         for (size_t i = 0; i < view->count; i++)

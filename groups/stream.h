@@ -12,7 +12,7 @@ struct stream {
     uint64_t held;         /* all up to here have arrived */
     uint64_t ready;        /* and so has all that they depend on */
     uint64_t stable;       /* every member has said that they are ready */
-    uint64_t vouched;      /* the leader has said that they are stable */
+    uint64_t vouched;      /* they are stable, by the leader's word or by a stable record */
     uint64_t delivered;
     struct buffer partial; /* the fragments so far of a message that is being delivered */
 
@@ -47,6 +47,11 @@ void stream_learn(struct stream *stream, uint64_t number);
 
 /* The stream's own sender says so, which it does only after sending them. */
 void stream_expect(struct stream *stream, uint64_t number);
+
+static inline void stream_vouch(struct stream *stream, uint64_t number)
+{
+    stream->vouched = MAX(stream->vouched, number);
+}
 
 /* Frees the packets up to `number`. */
 void stream_trim(struct stream *stream, uint64_t number);
