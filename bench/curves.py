@@ -50,7 +50,6 @@ CURVES = {
         headings={
             "muster_per_s": "`muster work`, commands/s",
             "xargs_per_s": "`xargs -P`",
-            "ratio": "Ratio",
         },
     ),
     "tuples": Curve(

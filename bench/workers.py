@@ -54,4 +54,4 @@ def xargs(trial: Trial, at_once: int) -> Sample:
 
 def side_by_side(trial: Trial, at_once: int) -> dict[str, float]:
     ours, theirs = (s.items / s.seconds for s in (muster(trial, at_once), xargs(trial, at_once)))
-    return {"muster_per_s": ours, "xargs_per_s": theirs, "ratio": ours / theirs}
+    return {"muster_per_s": ours, "xargs_per_s": theirs}

@@ -10,7 +10,9 @@ enum {
     SECOND = 1000 * MS,
     MAX_WARM_UP_NS = SECOND,
     OVERTIME_NS = SECOND, /* for items that are overdue when the time is up */
-    BURST = 256,          /* items for each socket, before the loop gets a turn to send them */
+    TICK_NS = MS / 10,
+    MIN_INTERVAL_NS = TICK_NS / 5,
+    BURST = 256, /* items for each socket, before the loop gets a turn to send them */
 };
 
 uint64_t now_ns(void)
@@ -84,6 +86,13 @@ static uint64_t next_due(const struct pacer *pacer, uint64_t now)
     return pacer->interval_ns > 0 ? pacer->origin_ns + (uint64_t)(turn * pacer->interval_ns) : now;
 }
 
+/* Items that come thick start together. Otherwise we would never sleep, and would hog a core. */
+static uint64_t start_time(const struct pacer *pacer, uint64_t due)
+{
+    bool thick = pacer->interval_ns > 0 && pacer->interval_ns < MIN_INTERVAL_NS;
+    return thick ? (due + TICK_NS - 1) / TICK_NS * TICK_NS : due;
+}
+
 static bool try_to_start(struct pacer *pacer, uint64_t due, uint64_t now, start_fn *start,
                          void *arg)
 {
@@ -105,7 +114,7 @@ bool pacer_advance(struct pacer *pacer, size_t sockets, start_fn *start, void *a
     uint64_t limit = pacer->until_ns + OVERTIME_NS;
 
     for (size_t i = 0; i < BURST * sockets; i++) {
-        uint64_t now = now_ns(), due = next_due(pacer, now);
+        uint64_t now = now_ns(), due = next_due(pacer, now), at = start_time(pacer, due);
         if (due >= pacer->until_ns)
             return false;
         if (now >= limit) {
@@ -113,8 +122,8 @@ bool pacer_advance(struct pacer *pacer, size_t sockets, start_fn *start, void *a
             pacer->figures.unsent = (uint64_t)((overdue_ns - 1) / pacer->interval_ns) + 1;
             return false;
         }
-        if (due > now || !try_to_start(pacer, due, now, start, arg)) {
-            arm(pacer, due > now ? due : limit);
+        if (at > now || !try_to_start(pacer, due, now, start, arg)) {
+            arm(pacer, at > now ? at : limit);
             return true;
         }
     }
