@@ -70,7 +70,10 @@ static void weigh_backlog(struct group *group)
     group->full = bytes > (group->full ? RELIEVED_BYTES : FULL_BYTES);
 }
 
-/* Sending comes between two settlings, so that a turn both frees the window and uses it. */
+/*
+ * Sending comes between two settlings, so that a turn both frees the window and uses it. What the
+ * others are waiting for goes first, and not behind a window's worth of packets.
+ */
 static void exchange(struct group *group)
 {
     multicast_settle(group);

@@ -53,9 +53,8 @@ static bool marks_are_ready(const struct view *view, const struct packet *packet
 }
 
 /*
- * For the packets after `from` and up to `to`. Deliveries wait for a record's acknowledgement, so
- * that goes at once. Others wait for company, which for total packets is sure to come: their
- * record.
+ * For the packets after `from`, up to `to`. Deliveries wait for a record's acknowledgement, so that
+ * goes at once. Others wait for company: total packets for their record, and the rest for 1 ms.
  */
 static void owe_acknowledgement(struct group *group, size_t index, uint64_t from, uint64_t to)
 {
@@ -94,9 +93,8 @@ static void vouch_for_runs(struct view *view, uint64_t stable)
 
     for (uint64_t number = records->stable + 1; number <= stable; number++) {
         const struct packet *record = stream_get(records, number);
-        for (const struct mark *run = record->marks; run < record->marks + record->mark_count;
-             run++)
-            stream_vouch(&view->streams[run->stream], run->number);
+        for (size_t i = 0; i < record->mark_count; i++)
+            stream_vouch(&view->streams[record->marks[i].stream], record->marks[i].number);
     }
 }
 

@@ -143,8 +143,7 @@ static bool is_all_stable(const struct view *view)
     return true;
 }
 
-/* One wait may have been for a repair, or been cut short by a heartbeat, so it counts for little.
- */
+/* A repair may have drawn one wait out, or a heartbeat cut it short, so it counts for little. */
 void status_note_progress(struct group *group)
 {
     struct view *view = group->view;

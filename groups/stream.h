@@ -68,6 +68,7 @@ enum asking stream_asking(struct stream *stream, int64_t now_ms);
 void stream_ask(struct stream *stream, uint64_t name, enum asking asking, struct post *post,
                 int64_t now_ms);
 
+/* `items` follow the stream's name. */
 void stream_take_receipt(struct stream *stream, struct reader *items, int64_t now_ms);
 
 /*

@@ -80,8 +80,8 @@ struct view {
     int64_t acknowledge_ms;           /* or NEVER */
     int64_t lost_ms;                  /* when a packet was last asked for, by us or of us */
     int64_t probe_ms, probe_gap_ms;
-    int64_t waiting_ms;    /* since when nothing has become stable, while a probe is due */
-    int64_t usual_wait_ms; /* for that */
+    int64_t waiting_ms;    /* since when it has waited for anything to become stable */
+    int64_t usual_wait_ms; /* how long that has lately taken */
 
     crew silent;                   /* whom we do not hear */
     crew keep;                     /* who, by everyone's accusations, should stay */
