@@ -418,9 +418,16 @@ TEST(litter_does_not_cost_a_shape_its_index)
     write_jobs(0, 5000);
     spaces.max_memory = memory.used + 5000 * 100;
     count_jobs("[[0,[%d],0],{}]", 1, 1);
-    indexes_clear(spaces_find(&spaces, slice_of("default")));
+    struct space *space = spaces_find(&spaces, slice_of("default"));
+    indexes_clear(space);
+    size_t limit = spaces.max_memory;
+    spaces.max_memory = SIZE_MAX;
+    count_jobs("[[],{'name%d':0},true]", 1, 0);
+    spaces.max_memory = limit;
+    space->wear += 100000; /* so that this index would give way */
     take(KEYED, 4999, 4999);
     assert_int_equal(take(KEYED, 4998, 4998), 0);
+    assert_int_equal(space->index_count, 2);
 }
 
 TEST(a_large_space_is_emptied_a_slice_at_a_time_and_only_then_opened)
