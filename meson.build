@@ -17,6 +17,7 @@ add_project_arguments(
     '-Wmissing-prototypes',
     '-Wvla',
     '-Wno-format-pedantic', # %p takes a pointer to a muster_value
+    '-mstringop-strategy=libcall', # GCC's own way to zero a struct is slower than memset
   ),
   language: 'c',
 )
