@@ -1,16 +1,20 @@
 #include "runtime/io/runner.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "muster/common.h"
+#include "runtime/io/ticker.h"
 
 struct sleeper {
     struct list link;
     pthread_cond_t woken;
+    const int *wake_fd; /* in its place, while a stand-in sleeps */
 };
 
 static uint64_t loop_due_ms(const struct runner *runner)
@@ -34,10 +38,13 @@ static void prompt_thread(struct runner *runner)
 
 static void release_own_loop(struct runner *runner)
 {
+    const int fds[] = {runner->sleep_fd, runner->wake_fd, runner->stand_in_fd};
+
     uv_loop_close(&runner->own_loop);
     uv_mutex_destroy(&runner->mutex);
-    if (runner->wake_fd >= 0)
-        close(runner->wake_fd);
+    for (size_t i = 0; i < COUNT_OF(fds); i++)
+        if (fds[i] >= 0)
+            close(fds[i]);
 }
 
 void runner_lock(struct runner *runner)
@@ -66,14 +73,15 @@ void runner_unlock(struct runner *runner)
 static void *run(void *arg)
 {
     struct runner *runner = arg;
-    struct pollfd fds[] = {{uv_backend_fd(runner->loop), POLLIN, 0}, {runner->wake_fd, POLLIN, 0}};
+    struct epoll_event event;
 
     runner_lock(runner);
     while (uv_run(runner->loop, UV_RUN_NOWAIT)) {
         int timeout_ms = uv_backend_timeout(runner->loop);
         runner->wakes_at_ms = loop_due_ms(runner);
         runner_unlock(runner);
-        if (poll(fds, COUNT_OF(fds), timeout_ms) > 0 && fds[1].revents)
+        if (epoll_wait(runner->sleep_fd, &event, 1, timeout_ms) > 0 &&
+            event.data.fd == runner->wake_fd)
             eventfd_read(runner->wake_fd, &(eventfd_t){0});
         runner_lock(runner);
     }
@@ -94,9 +102,19 @@ int runner_spawn(pthread_t *thread, void *(*body)(void *arg), void *arg)
     return failed;
 }
 
+static int thread_watch(struct runner *runner, int change, int fd, uint32_t events)
+{
+    return epoll_ctl(runner->sleep_fd, change, fd, &(struct epoll_event){events, .data.fd = fd});
+}
+
 static int start_thread(struct runner *runner)
 {
-    if ((runner->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+    runner->wake_fd = runner->stand_in_fd = -1;
+    if ((runner->sleep_fd = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
+        (runner->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0 ||
+        (runner->stand_in_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0 ||
+        thread_watch(runner, EPOLL_CTL_ADD, runner->wake_fd, EPOLLIN) ||
+        thread_watch(runner, EPOLL_CTL_ADD, uv_backend_fd(runner->loop), EPOLLIN))
         return errno;
     return runner_spawn(&runner->thread, run, runner);
 }
@@ -158,24 +176,52 @@ static struct timespec deadline_after(int64_t timeout_ms)
     return (struct timespec){at.tv_sec + timeout_ms / 1000 + ns / 1000000000, ns % 1000000000};
 }
 
-static void sleep_until(struct runner *runner, struct list *sleepers, const bool *done,
+static void sleep_until(struct runner *runner, struct sleeper *sleeper, const bool *done,
                         int64_t timeout_ms)
 {
-    struct sleeper sleeper = {.woken = PTHREAD_COND_INITIALIZER};
     struct timespec deadline = deadline_after(MAX(timeout_ms, 0));
     int timed_out = 0;
 
-    list_append(sleepers, &sleeper.link);
     while (!*done && !timed_out) {
         step_aside(runner);
         timed_out = timeout_ms == MUSTER_FOREVER
-                        ? pthread_cond_wait(&sleeper.woken, &runner->mutex)
-                        : pthread_cond_clockwait(&sleeper.woken, &runner->mutex, CLOCK_MONOTONIC,
+                        ? pthread_cond_wait(&sleeper->woken, &runner->mutex)
+                        : pthread_cond_clockwait(&sleeper->woken, &runner->mutex, CLOCK_MONOTONIC,
                                                  &deadline);
         runner->depth = 1;
     }
-    list_remove(&sleeper.link);
-    pthread_cond_destroy(&sleeper.woken);
+}
+
+static void set_stand_in(struct runner *runner, bool present)
+{
+    runner->has_stand_in = present;
+    thread_watch(runner, EPOLL_CTL_MOD, uv_backend_fd(runner->loop), present ? 0 : EPOLLIN);
+}
+
+/* Timers stay with the thread. Whoever runs the loop meanwhile may finish the wait, and says so. */
+static void watch_loop(struct runner *runner, struct sleeper *sleeper, int timeout_ms)
+{
+    struct pollfd fds[] = {{uv_backend_fd(runner->loop), POLLIN, 0},
+                           {runner->stand_in_fd, POLLIN, 0}};
+
+    sleeper->wake_fd = &runner->stand_in_fd;
+    runner_unlock(runner);
+    poll(fds, COUNT_OF(fds), timeout_ms);
+    runner_lock(runner);
+    sleeper->wake_fd = NULL;
+    if (fds[1].revents)
+        eventfd_read(runner->stand_in_fd, &(eventfd_t){0});
+    if (fds[0].revents)
+        uv_run(runner->loop, UV_RUN_NOWAIT);
+}
+
+static void stand_in(struct runner *runner, struct sleeper *sleeper, const bool *done,
+                     int64_t timeout_ms)
+{
+    int64_t end_ms = timeout_ms == MUSTER_FOREVER ? NEVER : steady_ms() + timeout_ms + 1;
+
+    for (int64_t left_ms; !*done && (left_ms = end_ms - steady_ms()) > 0;)
+        watch_loop(runner, sleeper, (int)MIN(left_ms, INT_MAX));
 }
 
 bool runner_await(struct runner *runner, struct list *sleepers, const bool *done,
@@ -183,14 +229,32 @@ bool runner_await(struct runner *runner, struct list *sleepers, const bool *done
 {
     if (*done || !runner_may_block(runner))
         return *done;
+    bool stands_in = runner->slept && !runner->has_stand_in && timeout_ms != 0;
+
+    if (stands_in) /* before sending, or a quick answer would wake the thread */
+        set_stand_in(runner, true);
     uv_run(runner->loop, UV_RUN_NOWAIT);
-    if (!*done && timeout_ms != 0)
-        sleep_until(runner, sleepers, done, timeout_ms);
+    runner->slept = !*done;
+    if (!*done && timeout_ms != 0) {
+        struct sleeper sleeper = {.woken = PTHREAD_COND_INITIALIZER};
+
+        list_append(sleepers, &sleeper.link);
+        (stands_in ? stand_in : sleep_until)(runner, &sleeper, done, timeout_ms);
+        list_remove(&sleeper.link);
+        pthread_cond_destroy(&sleeper.woken);
+    }
+    if (stands_in)
+        set_stand_in(runner, false);
     return *done;
 }
 
 void runner_wake(struct list *sleepers)
 {
-    LIST_EACH (link, sleepers)
-        pthread_cond_signal(&CONTAINER_OF(link, struct sleeper, link)->woken);
+    LIST_EACH (link, sleepers) {
+        struct sleeper *sleeper = CONTAINER_OF(link, struct sleeper, link);
+        if (sleeper->wake_fd)
+            eventfd_write(*sleeper->wake_fd, 1);
+        else
+            pthread_cond_signal(&sleeper->woken);
+    }
 }

@@ -4,7 +4,8 @@
  * Whoever holds the lock may touch the loop and run it, though never to sleep. A thread of the
  * runner's own sleeps on the loop's descriptor without the lock, and runs it when something
  * happens. So the code on the loop is single-threaded, and a caller who is about to block can first
- * do its own work: an embedded space answers it with no switch of threads at all.
+ * do its own work: an embedded space answers it with no switch of threads at all. One such caller
+ * at a time then stands in for the thread at that descriptor, so that its answer wakes it directly.
  *
  * On a loop that the caller runs there is no thread and no lock, and nobody may block.
  */
@@ -25,7 +26,10 @@ struct runner {
     uv_loop_t own_loop;
     uv_mutex_t mutex;
     pthread_t thread;
-    int wake_fd;
+    int sleep_fd; /* the thread's epoll set: `wake_fd` and, with no stand-in, the loop */
+    int wake_fd, stand_in_fd;
+    bool has_stand_in;
+    bool slept; /* in the latest wait, so the next will probably have to as well */
     uint64_t wakes_at_ms; /* when the thread will look at the loop unprompted */
 };
 
