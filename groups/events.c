@@ -125,7 +125,7 @@ bool events_next(struct events *events, struct group_event *event)
     }
     *event = current->told;
     if (current->packet) {
-        struct slice message = read_bytes(&current->pieces);
+        struct slice message = packet_read_piece(&current->pieces);
         event->event.data = message.data;
         event->event.size = message.size;
     }

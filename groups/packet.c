@@ -5,7 +5,7 @@
 static bool all_bytes(struct reader pieces)
 {
     while (pieces.left > 0)
-        read_bytes(&pieces);
+        packet_read_piece(&pieces);
     return !pieces.bad;
 }
 

@@ -42,6 +42,20 @@ void packet_release(struct packet *packet);
 void packet_begin(struct buffer *out, uint64_t stream, uint64_t number, unsigned flags,
                   const struct mark *marks, size_t mark_count);
 
+/* As read_bytes. Every small message is read twice, so its form is worth knowing here. */
+static inline struct slice packet_read_piece(struct reader *pieces)
+{
+    const char bin8 = '\xc4';
+
+    if (pieces->left == 0 || pieces->at[0] != bin8)
+        return read_bytes(pieces);
+    struct slice piece = {pieces->at + 2, (uint8_t)pieces->at[1]};
+
+    pieces->at = piece.data + piece.size;
+    pieces->left--;
+    return piece;
+}
+
 /* What it counts for against a limit on memory. */
 static inline size_t packet_weight(const struct packet *packet)
 {

@@ -7,6 +7,7 @@
 
 enum {
     MAX_MEMBERS = 64,
+    ITEMS_PER_GLANCE = 100, /* at the clock */
     MAX_TIMINGS = 1 << 26,
 };
 
@@ -115,7 +116,8 @@ void member_delivers(struct member *member, const char *payload, size_t size)
         member->senders_left--;
 
     if (sender == member->self) {
-        watch_clock(member);
+        if (is_timing(member) || number % ITEMS_PER_GLANCE == 0)
+            watch_clock(member);
         member_has_room(member);
     }
 }

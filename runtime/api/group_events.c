@@ -53,7 +53,8 @@ static bool take_from_core(muster_group *group)
     struct group_event *next = &group->next;
 
     while (group->member.core && group_next_event(group->member.core, next)) {
-        member_stir(&group->member);
+        if (!group->member.stirred)
+            member_stir(&group->member);
         if (next->step == GROUP_EVENT && next->event.kind == MUSTER_GROUP_ENDED) {
             if (next->event.status && !group->cause.status)
                 member_explain(&group->member, next->event.status, next->cause, &group->cause);
