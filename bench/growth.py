@@ -9,6 +9,7 @@ from trial import Sample, Trial, Word, output_of
 
 CHORE_PATIENCE_S = 600
 CONNECTING_MS_PER_CLIENT = 0.2
+SETTLING_S_PER_TUPLE = 8e-7  # a virtual machine stalls while it returns a killed node's memory
 PAYLOAD_BYTES = 100
 BYTES_IN_FLIGHT = 8 << 20
 
@@ -73,6 +74,7 @@ def tuples(trial: Trial, population: int) -> dict[str, float]:
     figures["restart_s"] = node.restart()
     if node.tuples != population:
         raise OSError(f"{node.tuples} of {population} tuples were there after a restart")
+    time.sleep(population * SETTLING_S_PER_TUPLE)
     for name in "index", "drain":
         figures |= node.chore(name, population)
     return figures | {"loop_wait_ms": node.loop_wait_ms, "drained_mib": node.gained_bytes() / 2**20}

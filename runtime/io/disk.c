@@ -87,6 +87,12 @@ static void close_file(struct disk *disk, int file)
     close(file);
 }
 
+static void uncache_file(struct disk *disk, int file)
+{
+    (void)disk;
+    posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
+}
+
 static int64_t file_size(struct disk *disk, int file)
 {
     struct stat info;
@@ -232,6 +238,7 @@ int disk_open(struct disk **disk, const char *path, struct error *error)
         .open = open_file,
         .close = close_file,
         .dispose = dispose_file,
+        .uncache = uncache_file,
         .size = file_size,
         .sync = sync_file,
         .truncate = truncate_file,

@@ -96,6 +96,8 @@ static void place_batch(struct log *log, struct log_job *job)
     job->name = log_segment_name(commit->segment);
     job->place = (struct log_place){log->store_id, commit->segment, commit->offset};
     job->head.file_bytes = segment->file_bytes;
+    job->reusable = commit->segment < LOG_MOST_REUSED + MAX(log->snapshot.current.segment,
+                                                            log->snapshot.next.segment);
     if (job->file < 0) {
         job->file = segment->file;
         segment->file = -1;

@@ -25,6 +25,8 @@ struct disk {
     void (*close)(struct disk *disk, int file);
     /* Closes a file that no crash can bring back, and frees its space without a long pause. */
     void (*dispose)(struct disk *disk, int file);
+    /* Says that what the file holds will not be read soon, so that no cache need keep it. */
+    void (*uncache)(struct disk *disk, int file);
     int64_t (*size)(struct disk *disk, int file);
     int (*sync)(struct disk *disk, int file);
     int (*truncate)(struct disk *disk, int file, uint64_t size);

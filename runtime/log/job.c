@@ -117,8 +117,11 @@ void log_job_commit(struct log_job *job)
 {
     write_batch(job);
     job->refused = false; /* the space was ours already, so this is no ordinary full disk */
-    if (job->place.offset + job->draft.size == job->head.file_bytes)
-        close_file(job);
+    if (job->place.offset + job->draft.size < job->head.file_bytes)
+        return;
+    if (!job->reusable)
+        job->disk->uncache(job->disk, job->file);
+    close_file(job);
 }
 
 /* It is synced, so that it is still there to drain a full disk after a crash. */
@@ -218,8 +221,8 @@ void log_job_reuse_segment(struct log_job *job)
 
 void log_job_write_snapshot(struct log_job *job)
 {
-    if (create(job, LOG_NEW_SNAPSHOT_NAME))
-        write_batch(job);
+    if (create(job, LOG_NEW_SNAPSHOT_NAME) && write_batch(job))
+        job->disk->uncache(job->disk, job->file);
 }
 
 void log_job_publish_snapshot(struct log_job *job)

@@ -23,6 +23,7 @@ struct log_job {
     struct buffer draft;
     struct log_place place;
     struct log_batch batch;
+    bool reusable; /* its segment stays in the cache, or a commit would have to read its page */
 
     /* To make room. The spare goes from `spare_bytes` to a size between the other two. */
     uint64_t spare_bytes, least_spare_bytes, most_spare_bytes;

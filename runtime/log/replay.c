@@ -156,6 +156,8 @@ static int replay_snapshot(struct log_recovery *recovery)
 
     while (status == MUSTER_OK && place.offset < head->file_bytes)
         status = replay_piece(recovery, &place);
+    if (status == MUSTER_OK)
+        recovery->log->disk->uncache(recovery->log->disk, recovery->file);
     return status;
 }
 
@@ -258,8 +260,10 @@ static int replay_segment(struct log_recovery *recovery, uint64_t segment)
         return error_no_memory(recovery->error);
     if (!recovery->tail.segment)
         status = replay_batches(recovery, &place, head.file_bytes);
-    if (!recovery->tail.segment)
+    if (!recovery->tail.segment) {
         log->filled_bytes += head.file_bytes;
+        log->disk->uncache(log->disk, recovery->file);
+    }
     return status != MUSTER_OK ? status : search_beyond(recovery, place, head.file_bytes);
 }
 

@@ -21,7 +21,6 @@
 
 enum {
     LARGEST_SEGMENT_UNITS = 16,
-    MOST_REUSED = 5, /* of the largest segments, which last from one small snapshot to the next */
     TRIES = 2,
 };
 
@@ -260,7 +259,7 @@ bool log_room_wants_oldest(const struct log *log)
 
     return log->oldest < log->snapshot.current.segment && !log->stopping && !log->room.quiet &&
            log_segment(log, log->oldest)->file_bytes == largest && log_has_plenty(log, 0, 0) &&
-           log_commit_room(log) < (int64_t)(MOST_REUSED * largest);
+           log_commit_room(log) < (int64_t)(LOG_MOST_REUSED * largest);
 }
 
 static void oldest_reused(struct log *log, struct log_job *job)

@@ -4,6 +4,11 @@
 
 #include "runtime/log/job.h"
 
+enum {
+    LOG_MOST_REUSED =
+        5 /* of the largest segments, which last from one small snapshot to the next */
+};
+
 struct log_segment {
     uint64_t file_bytes;
     int file; /* open from its making until its last batch, so a commit needs no new descriptor */

@@ -313,6 +313,11 @@ static int write_file(struct disk *disk, int descriptor, uint64_t offset, const 
     return fails ? -EIO : result;
 }
 
+static void uncache_file(struct disk *disk, int descriptor)
+{
+    opened(disk, descriptor);
+}
+
 static int allocate_file(struct disk *disk, int file, uint64_t offset, uint64_t size)
 {
     return operate(disk) ? extend(disk, opened(disk, file), offset + size) : -EIO;
@@ -339,6 +344,7 @@ struct fake_disk *fake_disk_new(uint64_t seed)
         .sync = sync_file,
         .truncate = truncate_file,
         .read = read_file,
+        .uncache = uncache_file,
         .write = write_file,
         .allocate = allocate_file,
     };
