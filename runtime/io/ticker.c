@@ -48,12 +48,11 @@ static bool wakes_within(const struct ticker *ticker, uint64_t ms)
            uv_timer_get_due_in(&ticker->timer) <= ms;
 }
 
+/* The timer runs even for NEVER, since it may be all that keeps the loop alive. */
 void ticker_sleep(struct ticker *ticker, int64_t longest_ms)
 {
     if (longest_ms <= 0)
         ticker_hurry(ticker);
-    else if (longest_ms == NEVER)
-        uv_timer_stop(&ticker->timer);
     else if (!ticker->on_closed && !wakes_within(ticker, (uint64_t)longest_ms))
         uv_timer_start(&ticker->timer, on_timer, (uint64_t)longest_ms, 0);
 }

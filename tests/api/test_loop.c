@@ -138,6 +138,22 @@ TEST(an_idle_space_lets_the_loop_sleep)
     run_out();
 }
 
+/* A handle's own thread ends with its loop, and would leave its later calls hanging. */
+TEST(a_client_that_has_given_up_keeps_its_loop_alive)
+{
+    muster_options options = {.loop = &loop, .connect_ms = SHORT_MS};
+    muster_future *future;
+
+    CHECK(uv_loop_init(&loop) == 0);
+    OK(muster_open(&handle, site_path("unix:", "absent"), &options));
+    OK(muster_read_async(handle, jobs, NULL, &future));
+    FAILS(run_for(future), MUSTER_EUNREACHABLE, "no node answers");
+    for (int runs = 0; runs < 10; runs++)
+        CHECK(uv_run(&loop, UV_RUN_NOWAIT));
+    muster_close(handle);
+    run_out();
+}
+
 static void count_check(uv_handle_t *each, void *count)
 {
     *(size_t *)count += uv_handle_get_type(each) == UV_CHECK && uv_is_active(each);
@@ -296,6 +312,7 @@ int main(void)
         DURABLE(a_space_that_is_closed_at_once_still_writes),
         EVERYWHERE(an_idle_space_lets_the_loop_sleep),
         NOWHERE(a_node_and_its_client_may_share_a_loop),
+        NOWHERE(a_client_that_has_given_up_keeps_its_loop_alive),
         NOWHERE(idle_clients_add_no_work_to_a_run_of_the_loop),
         NOWHERE(a_guest_needs_no_socket_and_outlives_its_node),
         NOWHERE(calls_fail_if_the_first_connection_is_never_made),
