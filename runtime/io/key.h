@@ -1,4 +1,4 @@
-/* The key file: a P-256 private key and its self-signed certificate, as PEM. See docs/keys.md. */
+/* The key file: a P-256 private key and self-signed certificate, as PEM. See docs/security.md. */
 #ifndef IO_KEY_H
 #define IO_KEY_H
 
