@@ -192,6 +192,14 @@ def test_members_started_apart_follow_the_oldest_and_print_the_same(bare):
     assert [(line["load"], line["size"]) for line in first] == [("peak", 2048), ("half", 2048)]
 
 
+@pytest.mark.parametrize("count", [2, 5])
+def test_a_roster_gives_the_number_of_members(bare, count):
+    addresses = free_addresses(count)
+    words = "bench group --time 30ms --rate 500 --roster", ",".join(addresses), "--bind"
+    for member in [bare.start(*words, address) for address in addresses]:
+        assert [line["members"] for line in member.ends().lines] == [count]
+
+
 def test_a_member_that_leaves_ends_the_run_for_all(bare):
     *members, leaver = gather(bare, ENDLESS)
     leaver.says("measuring").stop(code=-signal.SIGTERM)

@@ -47,6 +47,15 @@ static int check_options(const struct work *work, const struct arguments *argume
     return EXIT_DONE;
 }
 
+static int64_t count_addresses(const char *list)
+{
+    int64_t count = 1;
+
+    for (; *list; list++)
+        count += *list == ',';
+    return count;
+}
+
 /* Large items lower the defaults, so that a node is not swamped unless that is asked for. */
 static int choose_settings(struct settings *settings, const struct arguments *arguments)
 {
@@ -59,6 +68,8 @@ static int choose_settings(struct settings *settings, const struct arguments *ar
         settings->consumers = arguments->consumers;
     if (GIVEN(arguments, MEMBERS))
         settings->members = arguments->members;
+    else if (GIVEN(arguments, ROSTER))
+        settings->members = count_addresses(arguments->roster);
     settings->clients =
         GIVEN(arguments, CLIENTS) ? arguments->clients : MIN(settings->clients, usual);
 
