@@ -37,6 +37,8 @@ static const struct row {
     [OPTION_MEMORY] = {"memory", .help = "keep nothing on disk"},
     [OPTION_LISTEN] = {"listen", "URL", "default, unix:PATH, or tcp, stomp or http://HOST:PORT",
                        .kind = LIST, AT(listen)},
+    [OPTION_SOCKET_MODE] = {"socket-mode", "MODE", "of each unix:PATH; 660 admits its group (600)",
+                            .kind = TEXT, AT(socket_mode)},
     [OPTION_MAX_MEMORY] = {"max-memory", "SIZE", "refuse writes past this (half the machine's)",
                            .kind = SIZE, AT(max_memory), 1},
     [OPTION_MAX_CONNECTIONS] = {"max-connections", "N", "refuse clients past this many (10000)",

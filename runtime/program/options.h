@@ -12,6 +12,7 @@
 enum option_id {
     OPTION_MEMORY,
     OPTION_LISTEN,
+    OPTION_SOCKET_MODE,
     OPTION_MAX_MEMORY,
     OPTION_MAX_CONNECTIONS,
     OPTION_CERT,
@@ -104,7 +105,7 @@ struct arguments {
 
     const char *url, *space, *key_file, *where, *unique, *result, *reason;
     const char *from;
-    const char *cert, *cert_key, *password_file;
+    const char *socket_mode, *cert, *cert_key, *password_file;
     struct words listen, allowed_hosts, allowed_origins;
     int64_t reconnect_ms, timeout_ms, ttl_ms, delay_ms, lease_ms, backoff_ms, limit_ms;
     int64_t priority, count, jobs, tries, max_memory, max_connections;

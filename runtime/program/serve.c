@@ -1,5 +1,7 @@
 /* muster serve: a node in the foreground. */
+#include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "runtime/program/commands.h"
 #include "runtime/program/gateway/edge.h"
@@ -11,7 +13,8 @@
 struct server {
     struct session *session;
     muster_node *node;
-    struct edge *edge; /* NULL if it speaks no other protocol */
+    struct edge *edge;  /* NULL if it speaks no other protocol */
+    mode_t socket_mode; /* 0 leaves sockets private */
     bool failed;
 };
 
@@ -62,6 +65,37 @@ static int choose_folder(const struct arguments *arguments, struct text *folder)
     return EXIT_DONE;
 }
 
+/* NULL if the address is of another kind. */
+static const char *socket_path(const char *url)
+{
+    return url && strncmp(url, "unix:", 5) == 0 ? url + 5 : NULL;
+}
+
+static int choose_socket_mode(const struct arguments *arguments, mode_t *mode)
+{
+    const char *digits = arguments->socket_mode;
+
+    if (!digits)
+        return EXIT_DONE;
+    unsigned long number = digits[strspn(digits, "01234567")] ? 0 : strtoul(digits, NULL, 8);
+    if (number < 0600 || number > 0777)
+        return fail(EXIT_USAGE, "--socket-mode takes an octal mode from 600 to 777, not '%s'",
+                    digits);
+    *mode = (mode_t)number;
+    for (size_t i = 0; i < arguments->listen.count; i++)
+        if (socket_path(arguments->listen.items[i]))
+            return EXIT_DONE;
+    return fail(EXIT_USAGE, "--socket-mode is for a unix:PATH address, and --listen has none");
+}
+
+static int share_socket(struct server *server, const char *path)
+{
+    if (!path || !server->socket_mode || chmod(path, server->socket_mode) == 0)
+        return EXIT_DONE;
+    session_note(server->session, "cannot set the mode of %s: %s", path, strerror(errno));
+    return EXIT_REFUSED;
+}
+
 /* NULL is the default socket, which a node has if it was given no address. */
 static int listen_natively(struct server *server, const char *url, bool given, struct text *bound)
 {
@@ -74,7 +108,7 @@ static int listen_natively(struct server *server, const char *url, bool given, s
     if (status == MUSTER_EBUSY && !given)
         session_note(server->session,
                      "to run several nodes on one machine, give each its own --listen");
-    return code;
+    return status ? code : share_socket(server, socket_path(url));
 }
 
 static int listen_at(struct server *server, const char *url, struct text *bound)
@@ -142,7 +176,9 @@ static int serve_folder(struct session *session, const struct arguments *argumen
     };
 
     process_allow_descriptors(SIZE_MAX);
-    int code = open_gateway(&server, arguments, &options);
+    int code = choose_socket_mode(arguments, &server.socket_mode);
+    if (!code)
+        code = open_gateway(&server, arguments, &options);
     if (code)
         return code;
     int status = session_check(session, muster_node_open(&server.node, &session->loop, &options));
@@ -177,8 +213,8 @@ const struct command command_serve = {
                "/metrics, /health and STOMP at /ws. An address beyond loopback needs a key.\n"
                "With a roster of 3 or 5 it is a node of a cluster, and --bind is its own entry.",
     .example = "muster serve ./data --listen default --listen tcp://127.0.0.1:7400",
-    .options = {WITH(MEMORY), WITH(LISTEN), WITH(MAX_MEMORY), WITH(MAX_CONNECTIONS), WITH(BIND),
-                WITH(ROSTER), GATEWAY_OPTIONS},
+    .options = {WITH(MEMORY), WITH(LISTEN), WITH(SOCKET_MODE), WITH(MAX_MEMORY),
+                WITH(MAX_CONNECTIONS), WITH(BIND), WITH(ROSTER), GATEWAY_OPTIONS},
     .serves = true,
     .run = run_serve,
 };

@@ -33,6 +33,18 @@ def test_the_default_socket_is_private(muster):
     assert socket.parent.stat().st_mode & 0o077 == 0
 
 
+def test_only_named_sockets_are_shared_and_only_when_asked(bare):
+    def modes():
+        return [
+            Path(bare.home, url.removeprefix("unix:")).stat().st_mode & 0o777 for url in bare.urls
+        ]
+
+    bare.serve("--memory --listen unix:private")
+    assert modes() == [0o600]
+    bare.serve("--memory --listen unix:a --listen default --listen unix:b --socket-mode 660")
+    assert modes() == [0o660, 0o600, 0o660]
+
+
 def test_stats_is_one_object(muster):
     (stats,) = muster("stats").lines
     assert stats["role"] == "single"
