@@ -53,7 +53,7 @@ internals = static_library(
   gnu_symbol_visibility: 'hidden',
   pic: true,
 )
-libmuster = library(
+shared_libmuster = shared_library(
   'muster',
   link_whole: internals,
   include_directories: public_includes, # for the uninstalled pkg-config file
@@ -61,15 +61,49 @@ libmuster = library(
   version: meson.project_version(),
   install: true,
 )
+
+# Visibility hides nothing in an archive. Only once its objects are one can their names be local.
+merged = custom_target(
+  input: internals,
+  output: 'muster-merged.o',
+  command: [
+    cc.cmd_array(),
+    get_option('b_lto') ? '-flto' : [],
+    cc.get_id() == 'gcc' ? '-flinker-output=nolto-rel' : [],
+    ['-r', '-nostdlib', '-Wl,--whole-archive', '@INPUT@', '-o', '@OUTPUT@'],
+  ],
+)
+sealed = custom_target(
+  input: merged,
+  output: 'muster.o',
+  command: [find_program('objcopy'), '--localize-hidden', '@INPUT@', '@OUTPUT@'],
+)
+static_libmuster = static_library('muster', sealed, dependencies: library_deps, install: true)
+
 muster_dep = declare_dependency(
-  link_with: libmuster,
+  link_with: get_option('default_library') == 'static' ? static_libmuster : shared_libmuster,
   include_directories: public_includes,
   dependencies: uv,
 )
+meson.override_dependency('muster', muster_dep)
 install_subdir('include/muster', install_dir: get_option('includedir'))
-import('pkgconfig').generate(libmuster, description: 'Coordination through tuple spaces')
+import('pkgconfig').generate(
+  shared_libmuster,
+  libraries_private: library_deps,
+  description: 'Coordination through tuple spaces, messages and process groups',
+)
 
-subdir('runtime/program')
-subdir('examples')
-subdir('bench')
-subdir('tests')
+wants_tests = get_option('tests') and not meson.is_subproject()
+if get_option('program').disable_auto_if(meson.is_subproject()).allowed()
+  subdir('runtime/program')
+  subdir('packaging')
+  meson.override_find_program('muster', muster_program)
+elif wants_tests
+  error('The tests need the program. Add -Dtests=false to build only the library.')
+endif
+
+if wants_tests
+  subdir('examples')
+  subdir('bench')
+  subdir('tests')
+endif

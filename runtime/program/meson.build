@@ -72,5 +72,5 @@ muster_program = executable(
     dependency('libcrypto'),
   ],
   install: true,
-  install_rpath: get_option('prefix') / get_option('libdir'),
+  install_rpath: get_option('prefix') == '/usr' ? '' : get_option('prefix') / get_option('libdir'),
 )

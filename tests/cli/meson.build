@@ -14,7 +14,6 @@ moving_names = shared_module(
 )
 idle_skips = shared_module('idle-skips', 'idle_skips.c', override_options: 'b_sanitize=none')
 
-cli_pytest = find_program('pytest-3', 'pytest', required: false, disabler: true)
 cli_env = {
   'MUSTER_PROGRAM': muster_program.full_path(),
   'MUSTER_FAILING_SYNC': failing_sync.full_path(),
@@ -36,7 +35,7 @@ cli_names += ['bench']
 foreach name : cli_names
   test(
     'cli-' + name,
-    cli_pytest,
+    pytest,
     args: files('test_@0@.py'.format(name)),
     env: cli_env,
     depends: [muster_program, failing_sync, slow_sync, moving_names, idle_skips],
