@@ -107,3 +107,25 @@ void pack_value(struct buffer *out, const muster_value *value)
     pack_head(out, value);
     buffer_append(out, value->data, value->size);
 }
+
+struct pairs pairs_begin(struct buffer *out)
+{
+    static const char map32[5] = {'\xdf'};
+    struct pairs pairs = {out, out->size, 0};
+
+    buffer_append(out, map32, sizeof map32);
+    return pairs;
+}
+
+void pairs_end(const struct pairs *pairs)
+{
+    if (!pairs->out->failed)
+        pack_patch32(pairs->out, pairs->start, pairs->count);
+}
+
+struct buffer *pairs_key(struct pairs *pairs, const char *key)
+{
+    pairs->count++;
+    pack_str(pairs->out, slice_of(key));
+    return pairs->out;
+}

@@ -74,11 +74,16 @@ static inline void pack_raw(struct buffer *out, struct slice msgpack)
     buffer_append(out, msgpack.data, msgpack.size);
 }
 
-/* Appends a map's key, and returns the buffer for its value. */
-static inline struct buffer *pack_key(struct buffer *out, const char *key)
-{
-    pack_str(out, slice_of(key));
-    return out;
-}
+/* A map whose pairs are counted as they are added. */
+struct pairs {
+    struct buffer *out;
+    size_t start, count;
+};
+
+struct pairs pairs_begin(struct buffer *out);
+void pairs_end(const struct pairs *pairs);
+
+/* Appends a key, and returns the buffer for its value. */
+struct buffer *pairs_key(struct pairs *pairs, const char *key);
 
 #endif

@@ -8,8 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "runtime/io/ip.h"
-
 static int parse_path(struct address *address, const char *path, struct error *error)
 {
     size_t size = strlen(path);
@@ -22,28 +20,13 @@ static int parse_path(struct address *address, const char *path, struct error *e
     return MUSTER_OK;
 }
 
-static bool is_port(const char *text)
-{
-    size_t digits = strspn(text, "0123456789");
-    return digits > 0 && digits <= 5 && !text[digits] && strtol(text, NULL, 10) <= 65535;
-}
-
 static int parse_host(struct address *address, const char *text, struct error *error)
 {
-    const char *colon = strrchr(text, ':');
-    struct slice host = {text, colon ? (size_t)(colon - text) : 0};
-    bool bracketed = host.size >= 2 && text[0] == '[' && colon[-1] == ']';
-
-    if (bracketed)
-        host = (struct slice){text + 1, host.size - 2};
-    if (host.size == 0 || host.size >= sizeof address->host || !is_port(colon + 1) ||
-        (!bracketed && memchr(host.data, ':', host.size)))
-        return error_set(error, MUSTER_EINVAL,
-                         "%s: expected tcp://HOST:PORT, with an IPv6 address in brackets",
-                         address->url);
-    slice_copy(address->host, host);
-    slice_copy(address->port, slice_of(colon + 1));
-    return MUSTER_OK;
+    if (ip_split(text, address->host, address->port))
+        return MUSTER_OK;
+    return error_set(error, MUSTER_EINVAL,
+                     "%s: expected tcp://HOST:PORT, with an IPv6 address in brackets",
+                     address->url);
 }
 
 int address_parse(struct address *address, struct slice url, struct error *error)

@@ -5,14 +5,13 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "base/common.h"
-#include "base/error.h"
+#include "runtime/io/ip.h"
 
 struct address {
     char url[288];
     bool is_default;
     struct sockaddr_un local; /* its family is 0 for TCP */
-    char host[256], port[6];
+    char host[IP_HOST_BYTES], port[IP_PORT_BYTES];
 };
 
 int address_parse(struct address *address, struct slice url, struct error *error);

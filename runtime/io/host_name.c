@@ -10,27 +10,6 @@ static void keep_places(struct host_name *name, const struct addrinfo *found)
         name->places[name->count++] = ip_place_of(found->ai_addr);
 }
 
-static bool split(struct host_name *name)
-{
-    const char *colon = strrchr(name->text, ':');
-
-    if (!colon)
-        return false;
-    struct slice host = {name->text, (size_t)(colon - name->text)}, port = slice_of(colon + 1);
-    bool bracketed = host.size >= 2 && host.data[0] == '[' && colon[-1] == ']';
-
-    if (bracketed)
-        host = (struct slice){host.data + 1, host.size - 2};
-    if (host.size == 0 || host.size >= sizeof name->host ||
-        (!bracketed && memchr(host.data, ':', host.size)) || port.size == 0 ||
-        port.size >= sizeof name->port || strspn(port.data, "0123456789") != port.size ||
-        strtol(port.data, NULL, 10) > UINT16_MAX)
-        return false;
-    slice_copy(name->host, host);
-    slice_copy(name->port, port);
-    return true;
-}
-
 int host_name_parse(struct host_name **name, struct slice text, const char *what,
                     struct error *error)
 {
@@ -40,7 +19,7 @@ int host_name_parse(struct host_name **name, struct slice text, const char *what
     if (!made)
         return error_no_memory(error);
     slice_copy(made->text, (struct slice){text.data, MIN(text.size, sizeof made->text - 1)});
-    if (!split(made)) {
+    if (!ip_split(made->text, made->host, made->port)) {
         error_format(error, MUSTER_EINVAL,
                      "\"%s\" cannot be %s: expected HOST:PORT, with an IPv6 address in brackets",
                      made->text, what);

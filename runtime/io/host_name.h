@@ -9,7 +9,7 @@
 #define HOST_NAME_PLACES 8
 
 struct host_name {
-    char text[272], host[256], port[6];
+    char text[272], host[IP_HOST_BYTES], port[IP_PORT_BYTES];
     bool numeric;
     struct place places[HOST_NAME_PLACES]; /* from the latest lookup that found any */
     size_t count;

@@ -5,6 +5,7 @@
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum {
@@ -12,6 +13,29 @@ enum {
 };
 
 static const struct place mapped = {.ip = {[10] = 0xff, 0xff}};
+
+static bool is_port(const char *text)
+{
+    size_t digits = strspn(text, "0123456789");
+    return digits > 0 && digits < IP_PORT_BYTES && !text[digits] &&
+           strtol(text, NULL, 10) <= UINT16_MAX;
+}
+
+bool ip_split(const char *text, char host[IP_HOST_BYTES], char port[IP_PORT_BYTES])
+{
+    const char *colon = strrchr(text, ':');
+    struct slice name = {text, colon ? (size_t)(colon - text) : 0};
+    bool bracketed = name.size >= 2 && text[0] == '[' && colon[-1] == ']';
+
+    if (bracketed)
+        name = (struct slice){text + 1, name.size - 2};
+    if (name.size == 0 || name.size >= IP_HOST_BYTES || !is_port(colon + 1) ||
+        (!bracketed && memchr(name.data, ':', name.size)))
+        return false;
+    host[slice_copy(host, name).size] = '\0';
+    port[slice_copy(port, slice_of(colon + 1)).size] = '\0';
+    return true;
+}
 
 int ip_family(const struct place *place)
 {

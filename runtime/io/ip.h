@@ -17,6 +17,14 @@ struct ip_text {
     char text[INET6_ADDRSTRLEN + sizeof "[]:65535"];
 };
 
+enum {
+    IP_HOST_BYTES = 256,
+    IP_PORT_BYTES = sizeof "65535",
+};
+
+/* Parts HOST:PORT, in which an IPv6 address has brackets. False if it is not that. */
+bool ip_split(const char *text, char host[IP_HOST_BYTES], char port[IP_PORT_BYTES]);
+
 /* Returns the size of the address. */
 socklen_t ip_address_of(const struct place *place, union ip_address *address);
 struct place ip_place_of(const struct sockaddr *address);

@@ -61,14 +61,10 @@ void relay_sent(struct connection *connection, size_t size)
 static size_t whole_frames(struct slice bytes)
 {
     size_t size = 0;
-    muster_value length;
 
-    while (bytes.size - size >= WIRE_HEADER_BYTES) {
-        value_enter(bytes.data + size, &length);
-        if (length.uinteger > bytes.size - size - WIRE_HEADER_BYTES)
-            break;
-        size += WIRE_HEADER_BYTES + length.uinteger;
-    }
+    while (bytes.size - size >= WIRE_HEADER_BYTES &&
+           frame_length(bytes.data + size) <= bytes.size - size - WIRE_HEADER_BYTES)
+        size += WIRE_HEADER_BYTES + frame_length(bytes.data + size);
     return size;
 }
 

@@ -80,6 +80,16 @@ void request_answer(struct request *request, const struct answer *answer)
     reply_answer(request->connection, answer);
 }
 
+int request_reply_items(struct request *request, uint64_t value, struct buffer *items, size_t count)
+{
+    int status = items->failed ? error_no_memory(request->error) : MUSTER_OK;
+
+    if (!status)
+        reply_items(request->connection, request->number, value, buffer_slice(items), count);
+    buffer_free(items);
+    return status;
+}
+
 int request_commit(struct request *request, int status, uint64_t value)
 {
     struct answer *answer;

@@ -38,6 +38,10 @@ int request_remember(struct request *request, size_t items, struct answer **answ
 /* Logs the answer and sends it. */
 void request_answer(struct request *request, const struct answer *answer);
 
+/* Answers with items that are packed already, and frees them. */
+int request_reply_items(struct request *request, uint64_t value, struct buffer *items,
+                        size_t count);
+
 /* Commits the step and answers with `value`, or aborts it if `status` is not MUSTER_OK. */
 int request_commit(struct request *request, int status, uint64_t value);
 

@@ -84,12 +84,8 @@ static int send_page(struct request *request, struct backup *backup)
     pack_map(&item, 0);
     pack_uint(&item, MUSTER_DEFAULT_PRIORITY);
 
-    int status = item.failed ? error_no_memory(request->error) : MUSTER_OK;
-    if (!status)
-        reply_items(request->connection, request->number, backup->pages++, buffer_slice(&item), 1);
-    buffer_free(&item);
     buffer_consume(&backup->stream, page.size);
-    return status;
+    return request_reply_items(request, backup->pages++, &item, 1);
 }
 
 int serve_backup(struct request *request)

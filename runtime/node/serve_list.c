@@ -37,15 +37,11 @@ static int serve_page(struct request *request, const struct catalogue *catalogue
         pack_uint(&items, after);
         count++;
     }
-    if (!status && items.failed)
-        status = error_no_memory(request->error);
-    else if (!status && count == 0)
-        status =
-            error_set(request->error, MUSTER_ETIMEOUT, "there are no more %s", catalogue->noun);
-    else if (!status)
-        reply_items(request->connection, request->number, 1, buffer_slice(&items), count);
-    buffer_free(&items);
-    return status;
+    if (status)
+        return status;
+    if (count == 0)
+        return error_set(request->error, MUSTER_ETIMEOUT, "there are no more %s", catalogue->noun);
+    return request_reply_items(request, 1, &items, count);
 }
 
 static uint64_t destination_key(const void *destination)
@@ -89,13 +85,14 @@ static void describe_space(struct buffer *out, const void *thing)
     const struct space *space = thing;
 
     pack_array(out, 1);
-    pack_map(out, 6);
-    pack_str(pack_key(out, "name"), space->name);
-    pack_uint(pack_key(out, "ready"), space->counts[ENTRY_READY]);
-    pack_uint(pack_key(out, "held"), space->counts[ENTRY_HELD]);
-    pack_uint(pack_key(out, "delayed"), space->counts[ENTRY_DELAYED]);
-    pack_uint(pack_key(out, "dead"), space->counts[ENTRY_DEAD]);
-    pack_uint(pack_key(out, "bytes"), space->bytes);
+    struct pairs names = pairs_begin(out);
+    pack_str(pairs_key(&names, "name"), space->name);
+    pack_uint(pairs_key(&names, "ready"), space->counts[ENTRY_READY]);
+    pack_uint(pairs_key(&names, "held"), space->counts[ENTRY_HELD]);
+    pack_uint(pairs_key(&names, "delayed"), space->counts[ENTRY_DELAYED]);
+    pack_uint(pairs_key(&names, "dead"), space->counts[ENTRY_DEAD]);
+    pack_uint(pairs_key(&names, "bytes"), space->bytes);
+    pairs_end(&names);
 }
 
 int serve_spaces(struct request *request)
@@ -133,19 +130,20 @@ static void describe_client(struct buffer *out, const void *thing)
     uint64_t member = connection->tunnel ? connection->tunnel->member : 0;
 
     pack_array(out, 1);
-    pack_map(out, 8);
-    pack_uint(pack_key(out, "id"), connection->serial);
-    pack_str(pack_key(out, "address"), slice_of(connection->address));
+    struct pairs names = pairs_begin(out);
+    pack_uint(pairs_key(&names, "id"), connection->serial);
+    pack_str(pairs_key(&names, "address"), slice_of(connection->address));
     if (node->replica)
-        pack_str(pack_key(out, "node"), slice_of(replica_name(node->replica, member)));
+        pack_str(pairs_key(&names, "node"), slice_of(replica_name(node->replica, member)));
     else
-        pack_nil(pack_key(out, "node"));
-    pack_int(pack_key(out, "age_ms"), node->spaces.now.steady_ms - connection->greeted_ms);
-    pack_uint(pack_key(out, "requests"), connection->requests);
-    pack_uint(pack_key(out, "waits"), connection->waits.count);
-    pack_uint(pack_key(out, "holds"),
+        pack_nil(pairs_key(&names, "node"));
+    pack_int(pairs_key(&names, "age_ms"), node->spaces.now.steady_ms - connection->greeted_ms);
+    pack_uint(pairs_key(&names, "requests"), connection->requests);
+    pack_uint(pairs_key(&names, "waits"), connection->waits.count);
+    pack_uint(pairs_key(&names, "holds"),
               length_of(&connection->ties) + length_of(&connection->session->leases));
-    pack_uint(pack_key(out, "unread_bytes"), connection->outbox.bytes.size);
+    pack_uint(pairs_key(&names, "unread_bytes"), connection->outbox.bytes.size);
+    pairs_end(&names);
 }
 
 int serve_clients(struct request *request)

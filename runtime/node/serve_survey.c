@@ -7,8 +7,7 @@
 #include "runtime/node/wait.h"
 
 enum {
-    UNWANTED_SAMPLE = 100,
-    CLUSTER_FIGURES = 12,
+    UNWANTED_SAMPLE = 100
 };
 
 int serve_count(struct request *request)
@@ -99,39 +98,40 @@ static void pack_standings(struct buffer *out, const struct replica_stats *stats
 {
     pack_array(out, stats->count);
     for (size_t i = 0; i < stats->count; i++) {
-        pack_map(out, 3);
-        pack_str(pack_key(out, "name"), slice_of(stats->members[i]));
-        pack_str(pack_key(out, "role"), slice_of(stats->roles[i]));
+        struct pairs node = pairs_begin(out);
+        pack_str(pairs_key(&node, "name"), slice_of(stats->members[i]));
+        pack_str(pairs_key(&node, "role"), slice_of(stats->roles[i]));
         if (stats->lags[i] < 0)
-            pack_nil(pack_key(out, "lag"));
+            pack_nil(pairs_key(&node, "lag"));
         else
-            pack_int(pack_key(out, "lag"), stats->lags[i]);
+            pack_int(pairs_key(&node, "lag"), stats->lags[i]);
+        pairs_end(&node);
     }
 }
 
-static void pack_cluster(struct buffer *out, const struct node *node)
+static void pack_cluster(struct pairs *names, const struct node *node)
 {
     struct replica_stats stats = replica_stats(node->replica);
     struct error why = {0};
     char id[17];
 
     snprintf(id, sizeof id, "%016" PRIx64, stats.cluster);
-    pack_str(pack_key(out, "role"), slice_of(stats.role));
-    pack_str(pack_key(out, "cluster"), slice_of(stats.cluster ? id : ""));
-    pack_str(pack_key(out, "leader"), slice_of(stats.leader));
-    pack_uint(pack_key(out, "epoch"), stats.epoch);
-    pack_uint(pack_key(out, "log_epoch"), stats.log_epoch);
-    pack_uint(pack_key(out, "position"), stats.position);
-    pack_uint(pack_key(out, "lag"), stats.lag);
-    pack_uint(pack_key(out, "copies"), stats.copies);
-    pack_array(pack_key(out, "members"), stats.count);
+    pack_str(pairs_key(names, "role"), slice_of(stats.role));
+    pack_str(pairs_key(names, "cluster"), slice_of(stats.cluster ? id : ""));
+    pack_str(pairs_key(names, "leader"), slice_of(stats.leader));
+    pack_uint(pairs_key(names, "epoch"), stats.epoch);
+    pack_uint(pairs_key(names, "log_epoch"), stats.log_epoch);
+    pack_uint(pairs_key(names, "position"), stats.position);
+    pack_uint(pairs_key(names, "lag"), stats.lag);
+    pack_uint(pairs_key(names, "copies"), stats.copies);
+    pack_array(pairs_key(names, "members"), stats.count);
     for (size_t i = 0; i < stats.count; i++)
-        pack_str(out, slice_of(stats.members[i]));
-    pack_uint(pack_key(out, "nodes"), node->options.cluster.nodes);
-    pack_standings(pack_key(out, "standings"), &stats);
+        pack_str(names->out, slice_of(stats.members[i]));
+    pack_uint(pairs_key(names, "nodes"), node->options.cluster.nodes);
+    pack_standings(pairs_key(names, "standings"), &stats);
     if (!node->serving && !replica_leader(node->replica))
         replica_explain(node->replica, &why);
-    pack_str(pack_key(out, "trouble"), slice_of(why.text));
+    pack_str(pairs_key(names, "trouble"), slice_of(why.text));
 }
 
 static void pack_stats(struct buffer *out, const struct node *node)
@@ -170,15 +170,16 @@ static void pack_stats(struct buffer *out, const struct node *node)
     };
 
     pack_array(out, 1);
-    pack_map(out, 2 + COUNT_OF(figures) + (node->replica ? CLUSTER_FIGURES : 1));
+    struct pairs names = pairs_begin(out);
     if (node->replica)
-        pack_cluster(out, node);
+        pack_cluster(&names, node);
     else
-        pack_str(pack_key(out, "role"), slice_of("single"));
-    pack_str(pack_key(out, "version"), slice_of(MUSTER_VERSION));
-    pack_bool(pack_key(out, "durable"), node->log != NULL);
+        pack_str(pairs_key(&names, "role"), slice_of("single"));
+    pack_str(pairs_key(&names, "version"), slice_of(MUSTER_VERSION));
+    pack_bool(pairs_key(&names, "durable"), node->log != NULL);
     for (size_t i = 0; i < COUNT_OF(figures); i++)
-        pack_uint(pack_key(out, figures[i].name), figures[i].value);
+        pack_uint(pairs_key(&names, figures[i].name), figures[i].value);
+    pairs_end(&names);
 }
 
 void node_pack_stats(const struct node *node, struct buffer *item)
@@ -192,9 +193,5 @@ int serve_stats(struct request *request)
     struct buffer item = {0};
 
     node_pack_stats(request->node, &item);
-    int status = item.failed ? error_no_memory(request->error) : MUSTER_OK;
-    if (!status)
-        reply_items(request->connection, request->number, 0, buffer_slice(&item), 1);
-    buffer_free(&item);
-    return status;
+    return request_reply_items(request, 0, &item, 1);
 }

@@ -22,6 +22,11 @@ void frame_end(struct buffer *out, size_t start)
         pack_patch32(out, start, out->size - start - WIRE_HEADER_BYTES);
 }
 
+size_t frame_length(const char *header)
+{
+    return value_load(header + 1, WIRE_HEADER_BYTES - 1);
+}
+
 int frame_next(struct slice input, struct slice *frame, struct error *error)
 {
     if (!wire_may_be_frame(input))
@@ -29,7 +34,7 @@ int frame_next(struct slice input, struct slice *frame, struct error *error)
                          "the other side does not speak Muster's protocol");
     if (input.size < WIRE_HEADER_BYTES)
         return MUSTER_EPENDING;
-    size_t length = value_load(input.data + 1, 4);
+    size_t length = frame_length(input.data);
     if (length > WIRE_MAX_FRAME_BYTES)
         return error_set(error, MUSTER_ELIMIT, "a frame of %zu bytes is over the limit of %d MiB",
                          length, WIRE_MAX_FRAME_BYTES >> 20);

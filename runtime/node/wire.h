@@ -74,6 +74,9 @@ static inline bool wire_streams(enum wire_op op)
 size_t frame_begin(struct buffer *out, unsigned kind, uint64_t number, size_t rest);
 void frame_end(struct buffer *out, size_t start);
 
+/* Of what follows a header. */
+size_t frame_length(const char *header);
+
 /*
  * Finds the frame at the front of `input`, and scans its array. MUSTER_EPENDING until it is whole.
  * It takes up WIRE_HEADER_BYTES more than its size.
