@@ -1,6 +1,7 @@
 #include "pubsub/send.h"
 
 #include "base/pack.h"
+#include "space/alarm.h"
 
 enum {
     /* How far behind a subscription that is not durable may fall, and at most what share of the
@@ -26,6 +27,8 @@ int send_to_queue(struct destination *destination, struct draft draft, struct er
     struct space *queue = destination->space;
     uint64_t max_size = destination->policy.max_size;
 
+    if (space_is_overdue(queue))
+        return MUSTER_EPENDING;
     if (max_size && queue->entries.count - queue->finishing >= max_size)
         return error_set(error, MUSTER_ELIMIT, "the %s \"%.*s\" is full: its limit is %llu",
                          path->kind == PATH_QUEUE ? "queue" : "subscription", (int)path->name.size,
@@ -82,7 +85,8 @@ static void gather(struct waiter *route, void *keepers)
 {
     struct destination *destination = CONTAINER_OF(route, struct subscription, keeper)->destination;
 
-    if (!destination->definition && is_far_behind(destination->space))
+    if (!destination->definition && !space_is_overdue(destination->space) &&
+        is_far_behind(destination->space))
         destination_miss(destination);
     else
         buffer_append(keepers, &destination, sizeof destination);
@@ -130,7 +134,9 @@ static int publish(struct pubsub *all, const struct path *path, struct draft dra
         (status = pubsub_space(all, path, &hub, error)))
         return status;
     draft.fleeting = true;
-    if (hub->queries.count > 0)
+    if (space_is_overdue(hub))
+        status = MUSTER_EPENDING;
+    else if (hub->queries.count > 0)
         status = transaction_add(all->step, hub, draft, error);
     space_release(hub);
     return status;

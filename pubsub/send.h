@@ -7,7 +7,7 @@
 /* Adds to the step a write whose space is a path. */
 int send_write(struct pubsub *all, const struct write *write, struct error *error);
 
-/* Adds a message to a destination's queue, or refuses if that is full. */
+/* Adds a message to a destination's queue, or refuses if that is full. Pending while overdue. */
 int send_to_queue(struct destination *destination, struct draft draft, struct error *error);
 
 /* Counts the subscriptions that cover a topic, whatever else they ask for. */

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "base/random.h"
+#include "space/alarm.h"
 #include "space/query.h"
 
 /* Tokens are random, so that one from before a restart or a restore can never fit a later lease. */
@@ -159,10 +160,10 @@ void lease_lapse(struct entry *entry)
 
 bool lease_ripen_next(struct spaces *all)
 {
-    struct timer *timer = timers_due(&all->wall_timers, all->now.wall_ms);
-    if (!timer)
+    struct space *space = alarm_first_overdue(all);
+    if (!space)
         return false;
-    struct detail *detail = CONTAINER_OF(timer, struct detail, timer);
+    struct detail *detail = CONTAINER_OF(space->wall_timers.first, struct detail, timer);
 
     requeue(detail->entry, detail->standing.attempts, 0);
     return true;

@@ -46,7 +46,7 @@ struct entry *lease_first_due(const struct spaces *all, int64_t steady_ms);
 /* Ends a lease that has run out. */
 void lease_lapse(struct entry *entry);
 
-/* Ends the first delay or lifetime that is over. False if there is none. */
+/* Ends a delay or a lifetime that is over, the first in its space. False if there is none. */
 bool lease_ripen_next(struct spaces *all);
 
 #endif

@@ -1,4 +1,5 @@
 library_sources += files(
+  'alarm.c',
   'chores.c',
   'entry.c',
   'index.c',

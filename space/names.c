@@ -30,6 +30,7 @@ void spaces_init(struct spaces *all, struct memory *memory, uint64_t seed)
     all->seed = random_next(&all->random);
     list_init(&all->unused);
     list_init(&all->parked);
+    list_init(&all->overdue);
     list_init(&all->emptying);
     list_init(&all->litter);
     list_init(&all->stirred);
@@ -69,6 +70,7 @@ static struct space *space_new(struct spaces *all, struct slice name)
         .queries.memory = all->memory,
     };
     list_init(&space->unused);
+    list_init(&space->overdue);
     list_init(&space->emptying);
     list_init(&space->indexes);
 

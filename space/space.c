@@ -1,6 +1,7 @@
 #include "space/space.h"
 
 #include "base/equal.h"
+#include "space/alarm.h"
 #include "space/index.h"
 #include "space/query.h"
 
@@ -20,15 +21,16 @@ bool space_has_key(const struct space *space, struct slice key)
 }
 
 /* A held tuple outlasts its lifetime until it is released, and a dead one until it is retried. */
-static void start_timer(struct spaces *all, struct detail *detail)
+static void start_timer(struct space *space, struct detail *detail)
 {
+    struct spaces *all = space->all;
     const struct standing *standing = &detail->standing;
     int64_t expires_ms = detail->expires_ms ? detail->expires_ms : NEVER;
 
     if (standing->state == ENTRY_READY)
-        timer_set(&all->wall_timers, &detail->timer, expires_ms);
+        alarm_set(space, &detail->timer, expires_ms);
     else if (standing->state == ENTRY_DELAYED)
-        timer_set(&all->wall_timers, &detail->timer, MIN(standing->ready_ms, expires_ms));
+        alarm_set(space, &detail->timer, MIN(standing->ready_ms, expires_ms));
     else if (standing->state == ENTRY_HELD && !standing_is_tied(standing))
         timer_set(&all->lease_ends, &detail->timer, all->now.steady_ms + standing->terms.term_ms);
 }
@@ -42,7 +44,7 @@ static void enter_standing(struct entry *entry)
     entry->space->counts[entry->state]++;
     if (!entry->detail)
         return;
-    start_timer(all, entry->detail);
+    start_timer(entry->space, entry->detail);
     if (entry->state == ENTRY_DEAD)
         list_append(&all->parked, &entry->detail->tie);
 }
@@ -57,10 +59,12 @@ static void leave_standing(struct entry *entry)
     entry->space->counts[entry->state]--;
     if (!detail)
         return;
-    if (entry->state == ENTRY_HELD)
+    if (entry->state == ENTRY_HELD) {
         table_remove(&all->leases, detail->standing.token, entry);
-    timer_set(entry->state == ENTRY_HELD ? &all->lease_ends : &all->wall_timers, &detail->timer,
-              NEVER);
+        timer_set(&all->lease_ends, &detail->timer, NEVER);
+    } else {
+        alarm_set(entry->space, &detail->timer, NEVER);
+    }
     list_remove(&detail->tie);
 }
 

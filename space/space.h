@@ -63,9 +63,12 @@ struct spaces {
     size_t unused_count;
 
     struct table leases; /* held entries, by token */
-    struct timers lease_ends, wall_timers;
+    struct timers lease_ends;
     struct list parked;    /* dead entries' ties, oldest first, until the caller unlinks them */
     struct sorted parcels; /* by id */
+
+    struct timers alarms; /* see alarm.h */
+    struct list overdue;
 
     struct list emptying, litter; /* see chores.h */
 
@@ -100,6 +103,10 @@ struct space {
     struct list indexes;
     size_t index_count;
     uint64_t wear; /* counts changes and scanned entries */
+
+    struct timers wall_timers; /* the ends of its delays and lifetimes */
+    struct timer alarm;
+    struct list overdue;
 
     struct table queries; /* by their template's bytes */
     struct sieve *sieve;  /* over the same queries */

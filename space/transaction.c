@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "space/alarm.h"
 #include "space/lease.h"
 
 static struct entry **entries_of(const struct transaction *step)
@@ -123,7 +124,7 @@ int transaction_write(struct transaction *step, const struct write *write, struc
 
     if (status || (status = space_open(step->all, write->space, &space, error)))
         return status;
-    status = transaction_add(step, space, draft, error);
+    status = space_is_overdue(space) ? MUSTER_EPENDING : transaction_add(step, space, draft, error);
     space_release(space);
     return status;
 }

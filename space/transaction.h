@@ -30,6 +30,8 @@ struct write {
 
 /* Finishes come before writes, so that a result may reuse its job's unique key. */
 int transaction_finish(struct transaction *step, uint64_t token, struct error *error);
+
+/* MUSTER_EPENDING while its space is overdue. */
 int transaction_write(struct transaction *step, const struct write *write, struct error *error);
 
 /* A finish with no lease. */

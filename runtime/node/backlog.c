@@ -3,6 +3,7 @@
 #include "pubsub/dead_letter.h"
 #include "runtime/node/journal.h"
 #include "runtime/node/step.h"
+#include "space/alarm.h"
 #include "space/lease.h"
 
 static const char outdated[] = "its subscription was given another topic or filter";
@@ -85,7 +86,7 @@ int backlog_discard(struct request *request, struct space *queue)
 
 int backlog_park(struct request *request, struct space *queue)
 {
-    return sweep(request, queue, UINT64_MAX, park);
+    return space_is_overdue(queue) ? MUSTER_EPENDING : sweep(request, queue, UINT64_MAX, park);
 }
 
 int backlog_send_back(struct request *request, struct search *search)

@@ -186,7 +186,7 @@ static void release_replies(struct node *node)
 
 void node_turn(struct node *node)
 {
-    node->busy = node->starved = false;
+    node->busy = node->starved = node->behind = false;
     if (node->replica && !node_failure(node))
         cluster_receive(node);
     if (node_failure(node))

@@ -4,12 +4,14 @@
 #include "runtime/node/reply.h"
 #include "runtime/node/step.h"
 #include "runtime/node/upkeep.h"
+#include "space/alarm.h"
 #include "space/lease.h"
 
 enum trait {
     CONTROL = 1,    /* it is about the connection or about another request */
     REMEMBERED = 2, /* it must take effect once */
-    TIMELY = 4,     /* it must not see a delay or a lifetime that is over */
+    TIMELY = 4,     /* it must not see a delay or a lifetime that is over, and checks its spaces */
+    SWEEPING = 8,   /* the same, but it waits until no space is overdue */
 };
 
 static const struct operation {
@@ -29,20 +31,20 @@ static const struct operation {
     [WIRE_COUNT] = {"count", serve_count, TIMELY},
     [WIRE_WAIT] = {"wait", serve_wait, TIMELY},
     [WIRE_WATCH] = {"watch", serve_watch, TIMELY},
-    [WIRE_UNWANTED] = {"unwanted", serve_unwanted, 0},
+    [WIRE_UNWANTED] = {"unwanted", serve_unwanted, TIMELY},
     [WIRE_RENEW] = {"renew", serve_renew, 0},
     [WIRE_RELEASE] = {"release", serve_release, REMEMBERED},
     [WIRE_PUT_BACK] = {"put back", serve_put_back, 0},
     [WIRE_STATS] = {"stats", serve_stats, 0},
     [WIRE_ATTACH] = {"attach", serve_attach, TIMELY},
     [WIRE_CONFIGURE] = {"configure", serve_configure, REMEMBERED},
-    [WIRE_PURGE] = {"purge", serve_purge, REMEMBERED | TIMELY},
-    [WIRE_DELETE] = {"delete", serve_delete, REMEMBERED | TIMELY},
-    [WIRE_SEND_BACK] = {"send back", serve_send_back, REMEMBERED | TIMELY},
-    [WIRE_LIST] = {"list", serve_list, TIMELY},
+    [WIRE_PURGE] = {"purge", serve_purge, REMEMBERED | SWEEPING},
+    [WIRE_DELETE] = {"delete", serve_delete, REMEMBERED | SWEEPING},
+    [WIRE_SEND_BACK] = {"send back", serve_send_back, REMEMBERED | SWEEPING},
+    [WIRE_LIST] = {"list", serve_list, SWEEPING},
     [WIRE_AUDIENCE] = {"audience", serve_audience, 0},
     [WIRE_BACKUP] = {"backup", serve_backup, 0},
-    [WIRE_SPACES] = {"spaces", serve_spaces, TIMELY},
+    [WIRE_SPACES] = {"spaces", serve_spaces, SWEEPING},
     [WIRE_CLIENTS] = {"clients", serve_clients, 0},
     [WIRE_LEADER_STATS] = {"leader's stats", serve_stats, 0},
 };
@@ -117,17 +119,32 @@ int request_path(struct request *request, struct path *path)
     return status ? status : path_parse(path, text, request->error);
 }
 
+/* Dead letters come from other spaces, so a search for them waits until none is overdue. */
+static int check_searched(const struct space *space, struct error *error)
+{
+    const struct destination *owner = space->owner;
+    struct path path;
+
+    if (space_is_overdue(space))
+        return MUSTER_EPENDING;
+    if (!path_is_reserved(space->name))
+        return MUSTER_OK;
+    int status = owner ? MUSTER_OK : path_parse(&path, space->name, error);
+    if (!status && alarm_first_overdue(space->all) &&
+        path_is_dead_letters(owner ? &owner->path : &path))
+        return MUSTER_EPENDING;
+    return status;
+}
+
 int request_search(struct request *request, struct search *search)
 {
     struct slice space = read_str(&request->args), msgpack = read_raw(&request->args);
     int status = request_check(request);
-    struct path path;
 
     if (status ||
         (status = search_open(search, &request->node->spaces, space, msgpack, request->error)))
         return status;
-    if (path_is_reserved(space) && !search->space->owner &&
-        (status = path_parse(&path, space, request->error)))
+    if ((status = check_searched(search->space, request->error)))
         search_close(search);
     return status;
 }
@@ -201,9 +218,11 @@ static int dispatch(struct request *request)
         return status;
     if (request->timeout_ms < MUSTER_FOREVER || request->timeout_ms > MUSTER_MAX_DURATION_MS)
         return error_set(request->error, MUSTER_EINVAL, "a timeout runs from 0 to 100 years");
-    if (is(request, TIMELY) && (status = upkeep_catch_up(request->node, request->error)))
-        return status;
-    return operations[request->op].serve(request);
+    if (is(request, TIMELY))
+        status = upkeep_keep_up(request->node, request->error);
+    else if (is(request, SWEEPING))
+        status = upkeep_catch_up(request->node, request->error);
+    return status ? status : operations[request->op].serve(request);
 }
 
 bool request_run(struct connection *connection, struct slice frame)

@@ -78,6 +78,7 @@ struct node {
     int64_t burial_ms; /* until then, there is no room to move dead letters */
     bool busy;         /* work has yielded, so the next turn is due at once */
     bool starved;      /* timers are due, but the log has no room for their effects */
+    bool behind;       /* this turn has spent a slice on delays and lifetimes, and more are over */
 
     uint64_t requests, writes, takes, published;
     struct entry *found[MUSTER_MAX_FETCH];

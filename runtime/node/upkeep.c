@@ -3,6 +3,7 @@
 #include "pubsub/dead_letter.h"
 #include "runtime/node/journal.h"
 #include "runtime/node/step.h"
+#include "space/alarm.h"
 #include "space/chores.h"
 #include "space/lease.h"
 
@@ -36,7 +37,8 @@ static int bury(struct node *node, struct error *error)
     struct entry *entry;
     int status = MUSTER_OK;
 
-    while (!status && node->spaces.now.steady_ms >= node->burial_ms &&
+    while (!status && !list_empty(&node->spaces.parked) &&
+           node->spaces.now.steady_ms >= node->burial_ms &&
            (entry = dead_letter_next(&node->pubsub))) {
         if (afford_work(node, entry->size))
             return MUSTER_EPENDING;
@@ -52,18 +54,41 @@ static int bury(struct node *node, struct error *error)
     return MUSTER_OK;
 }
 
-int upkeep_catch_up(struct node *node, struct error *error)
+/* Stops at a dead letter, since all requests would wait for a heap of those to be moved. */
+static int ripen(struct node *node, struct error *error)
 {
     struct spaces *spaces = &node->spaces;
-    int status = MUSTER_OK;
+    int status;
 
-    if (timers_due(&spaces->wall_timers, spaces->now.wall_ms)) {
-        while (timers_due(&spaces->wall_timers, spaces->now.wall_ms) &&
-               !(status = afford_timer(node, error)))
-            lease_ripen_next(spaces);
-        node_settle(node);
+    while (!(status = afford_timer(node, error))) {
+        lease_ripen_next(spaces);
+        if (!list_empty(&spaces->parked) || !alarm_first_overdue(spaces))
+            break;
     }
-    return status || list_empty(&spaces->parked) ? status : bury(node, error);
+    node_settle(node);
+    return status;
+}
+
+int upkeep_catch_up(struct node *node, struct error *error)
+{
+    int status = bury(node, error);
+
+    while (!status && alarm_first_overdue(&node->spaces))
+        if (!(status = ripen(node, error)))
+            status = bury(node, error);
+    node->behind = status == MUSTER_EPENDING;
+    return status;
+}
+
+int upkeep_keep_up(struct node *node, struct error *error)
+{
+    if (!node->behind) {
+        int status = upkeep_catch_up(node, error);
+        if (status != MUSTER_EPENDING)
+            return status;
+        node->spaces.budget = node->options.slice;
+    }
+    return bury(node, error);
 }
 
 /* A new leader gives every lease its full term. An attended one's runs while its client is away. */
@@ -133,7 +158,7 @@ void upkeep_turn(struct node *node)
 int64_t upkeep_due_ms(const struct node *node)
 {
     const struct spaces *spaces = &node->spaces;
-    int64_t wall_ms = timers_next(&spaces->wall_timers);
+    int64_t wall_ms = alarm_next_ms(spaces);
     int64_t due_ms =
         MIN(timers_next(&spaces->lease_ends), sessions_next_ms(&node->sessions, node->since_ms));
 

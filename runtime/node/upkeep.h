@@ -10,6 +10,12 @@
  */
 int upkeep_catch_up(struct node *node, struct error *error);
 
+/*
+ * The same for a request that can tell whether its own spaces are overdue. Once a slice has been
+ * too little, the rest is left for later turns, and the request may go on.
+ */
+int upkeep_keep_up(struct node *node, struct error *error);
+
 void upkeep_turn(struct node *node);
 
 /* When it next has work, by the steady clock; or NEVER. */

@@ -1,0 +1,25 @@
+/*
+ * When delays and lifetimes end. Each space has its own timers, and one alarm for the first of
+ * them. Spaces that are overdue take turns, so a great many timers in one do not hold up another's.
+ */
+#ifndef SPACE_ALARM_H
+#define SPACE_ALARM_H
+
+#include "space/space.h"
+
+/* Starts an entry's timer by the wall clock, or with NEVER stops it. */
+void alarm_set(struct space *space, struct timer *timer, int64_t wall_ms);
+
+/* The overdue space whose turn it is, or NULL. Its turn ends when its first timer is stopped. */
+struct space *alarm_first_overdue(struct spaces *all);
+
+/* By the wall clock; or NEVER. */
+int64_t alarm_next_ms(const struct spaces *all);
+
+/* Whether a delay or a lifetime there is over, but has yet to be ended. */
+static inline bool space_is_overdue(const struct space *space)
+{
+    return timers_due(&space->wall_timers, space->all->now.wall_ms) != NULL;
+}
+
+#endif
