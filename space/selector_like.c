@@ -62,20 +62,31 @@ static bool next_piece(struct slice *pattern, struct slice *piece)
     return run != NULL;
 }
 
-static size_t row_words(struct slice piece)
+static bool is_wild(struct slice piece)
 {
-    return memchr(piece.data, ANY_ONE, piece.size) ? (piece.size + 63) / 64 : 0;
+    return memchr(piece.data, ANY_ONE, piece.size) != NULL;
 }
 
-size_t like_scratch_bytes(struct slice pattern)
+static size_t row_words(size_t piece_bytes)
+{
+    return (piece_bytes + 63) / 64;
+}
+
+size_t like_stretch_bytes(struct slice pattern)
 {
     struct slice piece;
-    size_t words = 0;
+    size_t longest = 0;
 
     if (next_piece(&pattern, &piece))
         while (next_piece(&pattern, &piece))
-            words = MAX(words, row_words(piece));
-    return ROWS * words * sizeof(uint64_t);
+            if (is_wild(piece))
+                longest = MAX(longest, piece.size);
+    return longest;
+}
+
+size_t like_scratch_bytes(size_t stretch_bytes)
+{
+    return ROWS * row_words(stretch_bytes) * sizeof(uint64_t);
 }
 
 static const char *finish_character(const char *at, const char *end)
@@ -116,7 +127,7 @@ static size_t shift_and(uint64_t *rows, size_t words, size_t live_words, char by
 
 static const char *search_wild(struct slice piece, const char *at, const char *end, uint64_t *rows)
 {
-    size_t words = row_words(piece), live_words = 0;
+    size_t words = row_words(piece.size), live_words = 0;
     const uint64_t *last_word = rows + ROWS * words - 1;
 
     memset(rows, 0, ROWS * words * sizeof *rows);
@@ -134,7 +145,7 @@ static const char *search(struct slice piece, const char *at, const char *end, u
 {
     if (piece.size > (size_t)(end - at))
         return NULL;
-    if (row_words(piece) > 0)
+    if (is_wild(piece))
         return search_wild(piece, at, end, scratch);
     at = memmem(at, (size_t)(end - at), piece.data, piece.size);
     return at ? at + piece.size : NULL;

@@ -6,14 +6,20 @@
 
 #include "base/common.h"
 
+/* A match can cost a pass over the string for each 64 bytes of like_stretch_bytes. */
+#define LIKE_MAX_STRETCH_BYTES 1024
+
 /*
  * Compiles a pattern in place, and updates its size. `escape` is one character, or empty. False if
  * it stands before anything but a wildcard or itself.
  */
 bool like_compile(char *pattern, size_t *size, struct slice escape);
 
-/* How much scratch memory like_matches needs for this pattern. Most need none. */
-size_t like_scratch_bytes(struct slice pattern);
+/* The size of the longest stretch between two % that holds a _. Most patterns have none. */
+size_t like_stretch_bytes(struct slice pattern);
+
+/* How much scratch memory like_matches needs for such a stretch. */
+size_t like_scratch_bytes(size_t stretch_bytes);
 
 bool like_matches(struct slice pattern, struct slice text, uint64_t *scratch);
 

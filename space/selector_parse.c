@@ -393,8 +393,13 @@ static struct expression *parse_like(struct parser *parser, struct expression *f
         return NULL;
     }
     struct slice pattern = {text, size};
-    size_t scratch_bytes = like_scratch_bytes(pattern);
-    parser->scratch_bytes = MAX(parser->scratch_bytes, scratch_bytes);
+    size_t stretch_bytes = like_stretch_bytes(pattern);
+    if (stretch_bytes > LIKE_MAX_STRETCH_BYTES) {
+        lexer_fail(&parser->lexer, at, "a stretch between two %% that holds a _ may take %d bytes",
+                   LIKE_MAX_STRETCH_BYTES);
+        return NULL;
+    }
+    parser->scratch_bytes = MAX(parser->scratch_bytes, like_scratch_bytes(stretch_bytes));
     return make(parser, (struct expression){EXPRESSION_LIKE, .operand = field, .like = pattern});
 }
 

@@ -210,7 +210,11 @@ TEST(like_never_backtracks)
     assert_true(is_like(tuple, "%", "a", 500000, "b%"));
     assert_false(is_like(tuple, "%", "a_", 200000, "c"));
     assert_true(is_like(tuple, "%", "a_", 30, "b%"));
-    assert_false(is_like(long_string(100000), "%", "a_", 2000, "c%"));
+    assert_false(is_like(long_string(100000), "%", "a_", 511, "ac%"));
+    append(&text, "$1 LIKE '%%");
+    repeat(&text, "a_", 512);
+    append(&text, "c%%'");
+    assert_refused("column 9: a stretch between two % that holds a _ may take 1024 bytes");
 }
 
 TEST(compiling_survives_every_failed_allocation)
