@@ -139,7 +139,8 @@ static int read_head(struct reading *reading)
     int status = read_exactly(reading, &head, sizeof head);
 
     if (status != MUSTER_EIO && memcmp(head.magic, own.magic, sizeof own.magic) != 0)
-        return error_set(reading->error, MUSTER_EDAMAGED, "%s is not a Muster backup",
+        return error_set(reading->error, MUSTER_EDAMAGED,
+                         "%s is not a Muster backup, or has been compressed or saved as text",
                          reading->name);
     if (!status && head.format != own.format)
         return error_set(reading->error, MUSTER_EDAMAGED,

@@ -132,7 +132,10 @@ static int read_file(int fd, const char *path, struct key *key, struct error *er
         return error_set(error, MUSTER_EIO, "cannot read the key %s: %s", path, strerror(errno));
     ERR_set_mark();
     if (!parse((struct slice){pem, (size_t)size}, key))
-        status = error_set(error, MUSTER_EINVAL, "%s is not a key file from muster keygen", path);
+        status = error_set(error, MUSTER_EINVAL, "%s is not a key file from muster keygen%s", path,
+                           memchr(pem, '\0', (size_t)size)
+                               ? "; if one was saved as UTF-16, iconv converts it to UTF-8"
+                               : "");
     else if (file.st_mode & 077)
         status = error_set(error, MUSTER_EDENIED,
                            "other users have access to the key %s; mend that with chmod 600", path);

@@ -4,8 +4,6 @@
 #include <poll.h>
 #include <unistd.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 enum {
     READ_BYTES = 256 * 1024
 };
@@ -51,24 +49,24 @@ static bool cut_line(struct input *input, struct slice *line)
     input->start = input->scanned;
 
     char *end = newline ? newline : bytes->data + bytes->size;
-    if (end > start && end[-1] == '\r')
+    while (end > start && end[-1] == '\r') /* converting CRLF once more leaves two */
         end--;
     *end = '\0';
-    if (strncmp(start, BYTE_ORDER_MARK, 3) == 0)
-        start += 3;
-    *line = (struct slice){start, (size_t)(end - start)};
+    *line = text_unmarked((struct slice){start, (size_t)(end - start)});
     return true;
 }
 
 static int check_line(const struct input *input, struct slice line, struct problem *problem)
 {
-    if (!text_is_utf8(line))
-        return problem_set(problem, "not valid UTF-8; iconv converts from other encodings");
+    const char *fault = text_encoding_fault(line);
     /* A first line is cut after the input has closed only if there was no LF at all. */
-    if (input->closed && input->line_number == 1 && memchr(line.data, '\r', line.size))
-        return problem_set(problem,
-                           "the lines end with CR alone; pass them through tr '\\r' '\\n'");
-    return EXIT_DONE;
+    bool only = input->closed && input->line_number == 1;
+
+    if (!fault && only && memchr(line.data, '\r', line.size))
+        fault = "the lines end with CR alone; pass them through tr '\\r' '\\n'";
+    if (!fault && only && line.data[line.size - 1] == '\0')
+        fault = "the lines end with NUL, as from find -print0; pass them through tr '\\0' '\\n'";
+    return fault ? problem_set(problem, "%s", fault) : EXIT_DONE;
 }
 
 int input_next(struct input *input, struct slice *line, struct problem *problem)

@@ -6,8 +6,10 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* jansson reports a failed allocation as bad syntax, or not at all, so that is left in errno. */
 static json_t *load(struct slice text, json_error_t *error)
 {
+    errno = 0;
     return json_loadb(text.data, text.size,
                       JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, error);
 }
@@ -71,9 +73,9 @@ static bool has_too_many_values(struct slice text)
 
 static int explain(const json_error_t *error, enum json_fault *fault, struct problem *problem)
 {
-    switch (json_error_code(error)) {
-    case json_error_out_of_memory:
+    if (errno == ENOMEM)
         return problem_no_memory(problem);
+    switch (json_error_code(error)) {
     case json_error_stack_overflow:
         return problem_set(problem, "a field nests more than %d deep", MUSTER_MAX_DEPTH);
     case json_error_null_byte_in_key:

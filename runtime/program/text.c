@@ -1,6 +1,7 @@
 #include "runtime/program/text.h"
 
 #include <assert.h>
+#include <errno.h>
 #include <jansson.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -81,10 +82,43 @@ void text_free(struct text *text)
 
 bool text_is_utf8(struct slice bytes)
 {
+    errno = 0;
     json_t *string = json_stringn(bytes.size ? bytes.data : "", bytes.size);
-    bool valid = string != NULL;
+    bool valid = string || errno == ENOMEM; /* it checks before it allocates */
     json_decref(string);
     return valid;
+}
+
+static bool starts_with(struct slice bytes, const char *start)
+{
+    return bytes.size >= strlen(start) && memcmp(bytes.data, start, strlen(start)) == 0;
+}
+
+struct slice text_unmarked(struct slice bytes)
+{
+    return starts_with(bytes, "\xef\xbb\xbf") ? (struct slice){bytes.data + 3, bytes.size - 3}
+                                              : bytes;
+}
+
+/* With no byte-order mark, ASCII as UTF-16 is also valid UTF-8. */
+static bool is_half_nuls(struct slice bytes)
+{
+    size_t nuls = 0;
+
+    if (bytes.size < 2 || !text_has_nul(bytes))
+        return false;
+    for (size_t i = 0; i < bytes.size; i++)
+        nuls += bytes.data[i] == '\0';
+    return 2 * nuls >= bytes.size;
+}
+
+const char *text_encoding_fault(struct slice bytes)
+{
+    if (starts_with(bytes, "\xff\xfe") || starts_with(bytes, "\xfe\xff"))
+        return "UTF-16, not UTF-8; convert it with iconv -f UTF-16 -t UTF-8";
+    if (is_half_nuls(bytes))
+        return "half NULs, like UTF-16; convert that with iconv -f UTF-16LE (or BE) -t UTF-8";
+    return text_is_utf8(bytes) ? NULL : "not valid UTF-8; iconv converts from other encodings";
 }
 
 /* The size of the character that the bytes begin with, or 0 if it is broken. */

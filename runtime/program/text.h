@@ -42,6 +42,12 @@ static inline struct slice text_slice(const struct text *text)
 
 bool text_is_utf8(struct slice bytes);
 
+/* Passes over the byte-order mark that some editors put before UTF-8. */
+struct slice text_unmarked(struct slice bytes);
+
+/* Why bytes from a user's file are not UTF-8 text, and what to do about it; or NULL if they are. */
+const char *text_encoding_fault(struct slice bytes);
+
 /* The size of the control character (C0, DEL or C1) that the bytes begin with, or 0. */
 static inline size_t text_control_size(const char *at, size_t left)
 {

@@ -71,6 +71,20 @@ static int set_options(muster_tuple *tuple, const struct arguments *arguments, s
                                       : set_unique(tuple, arguments->unique, scratch, problem);
 }
 
+/* What a line that is not JSON may be instead. */
+static const char *advice_for(struct slice line, enum json_fault fault)
+{
+    char first = line.data[strspn(line.data, " \t")];
+    bool opens = first == '{' || first == '[';
+
+    if (opens && (fault == FAULT_UNFINISHED || line.data[line.size - 1] == ','))
+        return ": pass pretty-printed JSON through `jq -c .`, or a list through `jq -c '.[]'`";
+    if (opens)
+        return "";
+    return ": convert CSV to JSON Lines, as `mlr --icsv --ojsonl cat` does, or use --lines for "
+           "plain text";
+}
+
 static int add_json_line(muster_tuple *tuple, struct slice line, struct text *scratch,
                          struct problem *problem)
 {
@@ -84,11 +98,8 @@ static int add_json_line(muster_tuple *tuple, struct slice line, struct text *sc
     if (!code || fault == FAULT_CONTENT)
         return code;
     struct problem cause = *problem;
-    return problem_set(
-        problem, "%.200s. --stdin takes one whole value a line: %s", cause.text,
-        fault == FAULT_UNFINISHED
-            ? "pass pretty-printed JSON through `jq -c .`, or a list through `jq -c '.[]'`"
-            : "convert CSV to JSON Lines, or use --lines for plain text");
+    return problem_set(problem, "%.200s. --stdin takes one whole value a line%s", cause.text,
+                       advice_for(line, fault));
 }
 
 static size_t header_size(size_t items)

@@ -31,6 +31,7 @@ cli_names += ['listings', 'console']
 cli_names += ['join', 'membership', 'lead']
 cli_names += ['cluster', 'cluster_folders', 'backup']
 cli_names += ['bench']
+cli_names += ['files', 'limits']
 
 foreach name : cli_names
   test(

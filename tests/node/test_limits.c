@@ -195,6 +195,23 @@ TEST(a_client_may_leave_so_many_answers_unconfirmed)
     hear(a, "[1,999999,1]");
 }
 
+TEST(one_absent_client_too_many_makes_the_longest_absent_forgotten)
+{
+    struct caller *first = enter(0), *second = enter(0);
+    struct sessions *sessions = &rig.node->sessions;
+
+    hang_up(first);
+    hang_up(second);
+    for (uint64_t id = 1; sessions->absent_count < SESSIONS_KEPT; id++)
+        require(session_new(sessions, id));
+    rig_settle(&rig);
+    assert_non_null(sorted_get(&sessions->by_id, first->id));
+    hang_up(enter(0));
+    rig_settle(&rig);
+    assert_null(sorted_get(&sessions->by_id, first->id));
+    assert_int_equal(enter(second->id)->id, second->id);
+}
+
 TEST(a_client_that_does_not_read_is_paused_and_loses_nothing)
 {
     struct caller *a = enter(0);
@@ -342,6 +359,7 @@ int main(void)
         IN_MEMORY(a_field_may_nest_twenty_four_deep),
         IN_MEMORY(a_client_may_have_so_many_waits),
         IN_MEMORY(a_client_may_leave_so_many_answers_unconfirmed),
+        IN_MEMORY(one_absent_client_too_many_makes_the_longest_absent_forgotten),
         IN_MEMORY(a_client_that_does_not_read_is_paused_and_loses_nothing),
         IN_MEMORY(a_slow_watcher_is_told_how_many_events_it_missed),
         IN_MEMORY(a_client_whose_waits_overflow_its_output_is_dropped_alone),

@@ -59,6 +59,29 @@ static int set_password(struct guard *guard, const char *password, struct proble
     return EXIT_DONE;
 }
 
+/* Space at either end is refused: it is seldom meant, and a header cannot carry it. */
+static int keep_first_line(const char *path, char *bytes, size_t size, struct problem *problem)
+{
+    struct slice line = text_unmarked((struct slice){bytes, size});
+    size_t length = 0;
+
+    while (length < line.size && line.data[length] != '\r' && line.data[length] != '\n')
+        length++;
+    line.size = length;
+    if (length == 0 || length > MAX_PASSWORD_BYTES)
+        return problem_set(problem, "the first line of %s must be a password of 1 to %d bytes",
+                           path, MAX_PASSWORD_BYTES);
+    const char *fault = text_encoding_fault(line);
+    if (fault)
+        return problem_set(problem, "the password in %s is %s", path, fault);
+    if (text_has_nul(line) || strchr(" \t", line.data[0]) || strchr(" \t", line.data[length - 1]))
+        return problem_set(problem, "the password in %s has a NUL, or white space at one end",
+                           path);
+    memmove(bytes, line.data, length);
+    bytes[length] = '\0';
+    return EXIT_DONE;
+}
+
 static int read_password(const char *path, char *line, size_t room, struct problem *problem)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
@@ -74,19 +97,14 @@ static int read_password(const char *path, char *line, size_t room, struct probl
         return problem_set(problem, "other users have access to %s; mend that with chmod 600",
                            path);
     line[size] = '\0';
-    size_t length = strcspn(line, "\r\n");
-    if (length == 0 || length > MAX_PASSWORD_BYTES || text_has_nul((struct slice){line, size}))
-        return problem_set(problem, "the first line of %s must be a password of 1 to %d bytes",
-                           path, MAX_PASSWORD_BYTES);
-    line[length] = '\0';
-    return EXIT_DONE;
+    return keep_first_line(path, line, (size_t)size, problem);
 }
 
 /* The key is read even beside a password of the operator's, since that checks the file. */
 static int choose_password(struct guard *guard, const char *key_file, const char *password_file,
                            struct problem *problem)
 {
-    char password[MAX_PASSWORD_BYTES + 2];
+    char password[2 * MAX_PASSWORD_BYTES]; /* with room for a byte-order mark and a line end */
     int code = key_file ? problem_check(problem, muster_key_token(key_file, password)) : EXIT_DONE;
 
     if (!code && password_file)

@@ -13,9 +13,10 @@ static int refuse_file(const char *what, const char *path, struct problem *probl
     const char *reason =
         ERR_SYSTEM_ERROR(error) ? strerror(ERR_GET_REASON(error)) : ERR_reason_error_string(error);
 
+    if (!reason || ERR_GET_LIB(error) == ERR_LIB_PEM || ERR_GET_LIB(error) == ERR_LIB_OSSL_DECODER)
+        reason = "it must be PEM with no passphrase, in ASCII or UTF-8";
     ERR_clear_error();
-    return problem_set(problem, "cannot use %s as the %s: %s", path, what,
-                       reason ? reason : "it is not PEM");
+    return problem_set(problem, "cannot use %s as the %s: %s", path, what, reason);
 }
 
 static int configure(SSL_CTX *context, const char *chain_file, const char *key_file,

@@ -1,0 +1,176 @@
+"""The stated limits from both sides, with the node and every command under a cap on memory."""
+
+import json
+import resource
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import web
+from harness import MIB, PROGRAM
+from stomp_client import Client, address_of, frame
+
+CAP_BYTES = 512 * MIB
+SANITIZED = any(name in Path(PROGRAM).read_bytes() for name in (b"__asan_init", b"__tsan_init"))
+
+
+def cap():
+    """A sanitizer maps terabytes as it starts, so it runs the same tests with no cap."""
+    if not SANITIZED:
+        resource.setrlimit(resource.RLIMIT_DATA, (CAP_BYTES, CAP_BYTES))
+
+
+@pytest.fixture
+def muster(bare, monkeypatch):
+    start = bare.start
+    monkeypatch.setattr(bare, "start", lambda *words, **how: start(*words, preexec_fn=cap, **how))
+    bare.serve("data", web.LISTEN)
+    return bare
+
+
+@pytest.fixture
+def stomp(muster):
+    with closing(Client(address_of(muster.node))) as client:
+        yield client.connect()
+
+
+def test_names_numbers_and_durations(muster):
+    def letters(count):
+        return "x" * count
+
+    def words(count):
+        return "_ " * count
+
+    def parts(count):
+        return ".".join("x" * count)
+
+    def nested(count):
+        return "(" * count + "n = 1" + ")" * count
+
+    for command, spell, most, cause in [
+        ("write a --space {}", letters, 255, "255 bytes"),
+        ("write a --unique {}", letters, 4096, "4096 bytes"),
+        ("write a --priority {}", str, 9, "0 to 9"),
+        ("write a --ttl {}d", str, 36500, "36500d"),
+        ("count {}", words, 255, "255 fields"),
+        ("count a --where '{}'", nested, 100, "100 deep"),
+        ("count a --where \"s LIKE '%_{}%'\"", letters, 1023, "1024 bytes"),
+        ("work b --drain -j {} -- true", str, 1024, "1 to 1024"),
+        ("send {}", letters, 255, "255 bytes"),
+        ("send DLQ.{}", letters, 255, "255 bytes"),
+        ("send q --type {}", letters, 255, "255 bytes"),
+        ("send q --correlation-id {}", letters, 4096, "4096 bytes"),
+        ("pub {}", letters, 255, "255 bytes"),
+        ("pub {}", parts, 32, "32 parts"),
+        ("sub t --timeout 0 --durable {}", letters, 255, "255 bytes"),
+        ("join g --count 1 --name {}", letters, 64, "64 bytes"),
+    ]:
+        muster(command.format(spell(most)), input="hello\n")
+        before = muster.stats()["tuples"]
+        assert cause in muster(command.format(spell(most + 1)), code=2).err, command
+        assert muster.stats()["tuples"] == before
+
+
+def test_the_largest_tuple_outlasts_a_crash_and_a_backup(muster):
+    line = "0123456789abcdef" * MIB
+    assert "16 MiB" in muster("write --lines", input=line[6:], code=2).err
+    muster("write --lines", input=line[7:])
+    muster.restart()
+    muster("backup saved")
+    muster("restore saved restored")
+    muster.node.stop()
+    muster.serve("restored")
+    assert muster("take _ --all").lines == [[line[7:]]]
+
+
+def test_an_atomic_step(muster):
+    # Beside its tuple, each write names its space and its priority.
+    line = "x" * (16 * MIB - 7 - 12) + "\n"
+    assert "64 MiB" in muster("write --lines --atomic", input="x" * 9 + line * 4, code=2).err
+    assert muster.count() == 0
+    muster("write --lines --atomic", input=line * 4)
+    assert muster.count() == 4
+
+
+def test_a_line_of_json_with_too_many_values_is_refused_before_it_is_parsed(muster):
+    error = muster("write --stdin", input="[" + "0," * 17 * MIB + "0]", code=2).err
+    assert "16 MiB" in error
+
+
+@pytest.mark.skipif(SANITIZED, reason="it needs the cap")
+def test_a_line_of_json_that_outgrows_memory_says_so(muster):
+    error = muster("write --stdin", input="1\n[" + "{}," * 4 * MIB + "0]", code=6).err
+    assert "line 2: out of memory; 1 written" in error
+
+
+def test_a_tuple_of_very_many_fields_takes_linear_time(muster):
+    count = 100_000
+    wide = [*range(count), {f"n{n}": n for n in range(count)}]
+    muster("write --stdin", input=json.dumps(wide))
+    muster(f"work ... --where 'n{count - 1} > 0 AND $1 = 0' --drain --result done -- true")
+    assert muster.all() == [["done", *wide[1:-1], wide[-1] | {"output": ""}]]
+
+
+def test_an_argument_takes_what_linux_allows(muster):
+    muster("write job --lines", input="x" * (128 * 1024 - 1) + "\n" + "x" * 128 * 1024)
+    muster("work job _ --drain --tries 1 -- true {2}")
+    (dead,) = muster("dead job _").lines
+    assert len(dead["tuple"][1]) == 128 * 1024 and "128 KiB" in dead["reason"]
+
+
+def test_the_headers_of_a_stomp_frame(muster, stomp):
+    def padded(size):
+        head = b"SEND\ndestination:/queue/q\nreceipt:r\npad:"
+        return head + b"x" * (size - len(head) - 1) + b"\n\n\0"
+
+    stomp.send("/queue/q", "many", **{f"h{n}": n for n in range(998)})
+    assert stomp.write(padded(256 * 1024)).answer().command == "RECEIPT"
+    stomp.write(padded(256 * 1024 + 1)).fails("256 KiB")
+    assert len(muster.browse("q")) == 2
+
+
+@pytest.mark.parametrize(
+    ("make", "most", "cause"),
+    [
+        (lambda n: ("SUBSCRIBE", {"destination": f"/topic/t{n}", "id": n}), 1000, "1000 subs"),
+        (lambda n: ("SEND", {"destination": f"/temp-topic/t{n}"}), 10000, "10000 temporary"),
+    ],
+    ids=["subscriptions", "temporaries"],
+)
+def test_what_a_stomp_client_may_have(stomp, make, most, cause):
+    def spell(n, **more):
+        command, headers = make(n)
+        return frame(command, **headers, **more)
+
+    stomp.write(*map(spell, range(1, most)), spell(most, receipt="last"))
+    assert stomp.answer().command == "RECEIPT"
+    stomp.write(spell(most + 1)).fails(cause)
+
+
+def test_the_transactions_of_a_stomp_client(muster, stomp):
+    body = bytes(16 * MIB - 1024)
+    for name in "abcd":
+        stomp.do("BEGIN", transaction=name)
+        stomp.send("/queue/q", body, transaction=name, content_length=len(body))
+    stomp.write(frame("SEND", "x" * 4096, destination="/queue/q", transaction="a")).fails("64 MiB")
+    assert muster.browse("q") == []
+
+
+def test_the_head_of_an_http_request(muster):
+    door = web.door_of(muster.node)
+    room = 16 * 1024 - len(door.head("/health", {"Pad": ""}))
+    assert door.get("/health", {"Pad": "x" * room}).status == 200
+    assert door.get("/health", {"Pad": "x" * (room + 1)}).status == 431
+
+
+def test_a_websocket_frame(muster):
+    door = web.door_of(muster.node)
+    with door.websocket() as end:
+        end.sendall(web.frame(web.hello()))
+        assert web.message(end)[1].startswith(b"CONNECTED")
+        send = frame("SEND", "x" * (16 * MIB - 1024), destination="/topic/t")
+        payload = (2 * send + frame("BEGIN", transaction="t", receipt="r")).ljust(32 * MIB, b"\n")
+        end.sendall(web.frame(payload, web.BINARY))
+        assert web.message(end)[1].startswith(b"RECEIPT")
+        end.sendall(web.frame(b"", web.BINARY, size=32 * MIB + 1) + b"x")
+        assert web.message(end) == (web.CLOSE, (1009).to_bytes(2, "big"))
