@@ -90,7 +90,8 @@ MUSTER_API int muster_receive_many(muster_consumer *consumer, muster_message **m
 
 /*
  * How many messages a subscription that is not durable has missed since the last call, because it
- * was 32 MiB behind; or -1 if that is unknown, because it lost its connection.
+ * was 32 MiB behind; or -1 if that is unknown, because it lost its connection. A durable one misses
+ * only the backlog that went to its dead-letter queue when this consumer gave it another filter.
  */
 MUSTER_API int64_t muster_consumer_missed(muster_consumer *consumer);
 

@@ -43,6 +43,16 @@ static int afford_definition(struct request *request)
     return status ? status : step_reserve(request->node, request->error);
 }
 
+/* What prepare_claim has moved to the dead letters is a gap to the new consumer. */
+static void reply_attached(struct request *request)
+{
+    struct connection *connection = request->connection;
+
+    reply_value(connection, request->number, 0);
+    if (connection->progress.count > 0)
+        reply_gap(connection, request->number, connection->progress.count);
+}
+
 int serve_attach(struct request *request)
 {
     struct destination *destination;
@@ -52,7 +62,7 @@ int serve_attach(struct request *request)
     if (!status && !(status = prepare_claim(request, &claim, &destination)) &&
         !(status = afford_definition(request)) &&
         !(status = wait_attach(request, destination, &claim)))
-        reply_value(request->connection, request->number, 0);
+        reply_attached(request);
     return backlog_own_up(request, step_end(request->node, status));
 }
 

@@ -6,6 +6,7 @@
 
 struct feed {
     struct session *session;
+    const struct arguments *arguments;
     struct text lines;
     int64_t wanted; /* lines still to print; gaps do not count */
     int64_t missed; /* since the last line, or -1 if that is unknown */

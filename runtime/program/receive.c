@@ -2,6 +2,8 @@
  * muster receive and muster sub. Where messages wait in a queue they are tuples to hand over or to
  * work on. A subscriber with no name and no command has none, and prints them as they come.
  */
+#include <inttypes.h>
+
 #include "runtime/program/commands.h"
 #include "runtime/program/handover.h"
 #include "runtime/program/launch.h"
@@ -30,6 +32,17 @@ static void on_message(muster_message *message, void *arg)
 static void on_gap(int64_t missed, void *feed)
 {
     feed_miss(feed, missed);
+}
+
+/* A durable subscription has a gap only where it was replaced. */
+static void on_replaced(int64_t moved, void *arg)
+{
+    struct feed *feed = arg;
+
+    session_note(feed->session,
+                 "the subscription had another topic, selector or type, so its %" PRId64
+                 " message%s moved to the queue DLQ.%s; `muster send-back` returns them",
+                 moved, plural((uint64_t)moved), feed->arguments->durable);
 }
 
 static void on_end(int status, const char *cause, void *feed)
@@ -146,7 +159,7 @@ static int run_sub(struct session *session, const struct arguments *arguments)
         .name = arguments->durable ? arguments->durable : arguments->shared,
         .durable = GIVEN(arguments, DURABLE),
         .shared = GIVEN(arguments, SHARED),
-        .on_gap = GIVEN(arguments, DURABLE) ? NULL : on_gap,
+        .on_gap = GIVEN(arguments, DURABLE) ? on_replaced : on_gap,
     };
     int code = check_usage(arguments);
 

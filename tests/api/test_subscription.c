@@ -55,6 +55,7 @@ TEST(changing_a_subscription_replaces_it_unless_it_is_in_use)
     consumer = consumer_with(space, NEWS, narrower);
     send_words(space, NEWS, "dull new");
     assert_drained(consumer, "new");
+    assert_int_equal(muster_consumer_missed(consumer), 1);
     assert_queued(muster_queue("DLQ.audit"), "old");
 }
 

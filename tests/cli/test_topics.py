@@ -152,7 +152,9 @@ def test_a_durable_subscription_in_use_is_refused(muster):
 def test_a_replaced_subscription_s_backlog_is_not_lost(muster):
     muster("sub t --durable d --timeout 0")
     muster("pub t old")
-    assert muster("sub u --durable d --timeout 0").lines == []
+    replacer = muster("sub u --durable d --timeout 0")
+    assert replacer.lines == [] and "1 message moved to the queue DLQ.d" in replacer.err
+    assert muster("sub v --durable d --timeout 0").err == "subscribed\n"
     assert muster.browse("DLQ.d") == ["old"]
 
 

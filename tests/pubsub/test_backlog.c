@@ -139,6 +139,13 @@ TEST(a_deletion_takes_everything_and_stops_if_a_consumer_comes)
     assert_int_equal(spaces_population(&rig.node->spaces), 0);
 }
 
+static void bury_backlog(struct caller *caller)
+{
+    expect(ask(caller, WIRE_ATTACH, "'$durable:d','u'"), "0");
+    hear(caller, "[3,*,3,40]");
+    detach(caller, asked);
+}
+
 TEST(a_changed_subscription_keeps_its_settings_and_its_backlog_becomes_dead_letters)
 {
     struct caller *a = with_backlog(), *b = enter(0);
@@ -148,6 +155,7 @@ TEST(a_changed_subscription_keeps_its_settings_and_its_backlog_becomes_dead_lett
     tell(a, WIRE_ATTACH, 0, "'$durable:d','u'");
     publish_range(b, "t", 99, 99);
     hear(a, "[1,*,0]");
+    hear(a, "[3,*,3,41]");
     publish_range(b, "t", 100, 100);
     publish_range(b, "u", 101, 101);
     restart();
@@ -161,7 +169,7 @@ TEST(sending_back_stops_at_a_full_queue_and_says_how_far_it_came)
 {
     struct caller *a = with_backlog();
 
-    subscribe(a, "d", "u");
+    bury_backlog(a);
     expect(ask(a, WIRE_CONFIGURE, "'$durable:d',0,0,10"), "0");
     expect(ask(a, WIRE_SEND_BACK, "'$queue:DLQ.d'," ANY), "-6,'stopped after 10 messages: *full*");
     expect(bodies("$durable:d"), "1 2 3 4 5 6 7 8 9 10");
@@ -172,7 +180,7 @@ TEST(sending_back_ends_though_messages_die_again_meanwhile)
 {
     struct caller *a = with_backlog(), *b = enter(0);
 
-    subscribe(a, "d", "u");
+    bury_backlog(a);
     tell(a, WIRE_SEND_BACK, 0, "'$queue:DLQ.d'," ANY);
     expect(ask(b, WIRE_WRITE, "[['$queue:DLQ.d',[99,{}],9]]"), "1");
     hear(a, "[1,*,40]");
@@ -195,7 +203,7 @@ static void crash_during(enum wire_op op, const char *args, size_t kept, size_t 
     for (; !finished; turns++) {
         struct caller *a = with_backlog();
         if (op == WIRE_SEND_BACK)
-            subscribe(a, "d", "u");
+            bury_backlog(a);
         tell(a, op, 0, "%s", args);
         for (int i = 0; i < turns; i++) {
             run_disk();
@@ -274,6 +282,9 @@ static bool play_line(struct caller *caller, const struct line *line)
             assert_string_equal(ask(caller, WIRE_LIST, "''"), before);
         assert_true(*ask(caller, line->op, "%s", line->args) != '-');
     }
+    if (line->op == WIRE_ATTACH) /* a replaced backlog */
+        for (const char *frame; *(frame = listen_to(caller));)
+            expect(frame, "[3,*,3,*]");
     pass(200);
     return refused;
 }
