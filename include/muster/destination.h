@@ -26,7 +26,7 @@ MUSTER_API int muster_purge(muster_space *space, muster_destination destination,
 MUSTER_API int muster_purge_async(muster_space *space, muster_destination destination,
                                   muster_future **future);
 
-/* Removes it with its messages and settings. MUSTER_EBUSY while it has a consumer. */
+/* Removes it with all that it has. MUSTER_EBUSY while it has a consumer, or a message is held. */
 MUSTER_API int muster_delete(muster_space *space, muster_destination destination);
 MUSTER_API int muster_delete_async(muster_space *space, muster_destination destination,
                                    muster_future **future);

@@ -37,7 +37,7 @@ static int prepare_deletion(struct request *request, struct destination *destina
         return error_set(request->error, MUSTER_EBUSY,
                          "\"%.*s\" cannot be deleted while it has a consumer", (int)name.size,
                          name.data);
-    if (destination->subscription && destination->space->counts[ENTRY_HELD] > 0)
+    if (destination->space->counts[ENTRY_HELD] > 0)
         return error_set(request->error, MUSTER_EBUSY,
                          "\"%.*s\" cannot be deleted while a message awaits its acknowledgement",
                          (int)name.size, name.data);

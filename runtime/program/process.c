@@ -45,7 +45,7 @@ static _Noreturn void guard(const struct guardian *guardian, int lifeline)
         if (guardian->groups[i] > 0)
             kill(-guardian->groups[i], SIGKILL);
     if (guardian->errand) {
-        sleep(1); /* for others to notice our death too */
+        sleep(guardian->delay_s);
         execv(OWN_PROGRAM, (char **)guardian->errand);
     }
     _exit(0);
@@ -92,9 +92,9 @@ void guardian_stop(struct guardian *guardian)
     munmap(guardian->groups, guardian->slots * sizeof(pid_t));
 }
 
-int guardian_start_with_errand(struct guardian *guardian, const char *const *argv)
+int guardian_start_with_errand(struct guardian *guardian, const char *const *argv, unsigned delay_s)
 {
-    *guardian = (struct guardian){.errand = argv};
+    *guardian = (struct guardian){.errand = argv, delay_s};
     return fork_guardian(guardian);
 }
 

@@ -21,6 +21,7 @@ struct guardian {
     pid_t *groups; /* a slot for each child that may run at once; 0 if it is free */
     size_t slots;
     const char *const *errand;
+    unsigned delay_s;
 };
 
 /* This and process_spawn return an errno. */
@@ -29,8 +30,8 @@ int guardian_start(struct guardian *guardian, size_t slots);
 /* Kills whatever groups are left. */
 void guardian_stop(struct guardian *guardian);
 
-/* One that has no groups. A moment after our death it runs this program, with these arguments. */
-int guardian_start_with_errand(struct guardian *guardian, const char *const *argv);
+/* One that has no groups. So long after our death it runs this program, with these arguments. */
+int guardian_start_with_errand(struct guardian *guardian, const char *const *argv, unsigned delay_s);
 void guardian_dismiss(struct guardian *guardian);
 
 struct process_spec {

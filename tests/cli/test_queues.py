@@ -202,6 +202,15 @@ def test_purge_leaves_what_is_held(muster):
     assert muster.browse("q") == [0]
 
 
+def test_a_queue_is_not_deleted_under_a_message_that_is_held(muster):
+    muster.send_numbers("send q", 2)
+    [held] = muster("receive q --lease 1h").lines
+    assert "acknowledgement" in muster("delete q", code=6).err
+    assert muster.browse("q") == [1]
+    muster("done", held["lease"])
+    muster("delete q")
+
+
 def test_a_queue_is_deleted_only_without_consumers(muster):
     muster("send q a")
     consumer = muster.start("receive q --where wanted")

@@ -132,8 +132,9 @@ TEST(a_deletion_takes_everything_and_stops_if_a_consumer_comes)
     hear(a, "[1,*,37]");
     send_range(b, "q", 1, 1);
     token = receive(b, "$queue:q");
+    expect(ask(a, WIRE_DELETE, "'$queue:q'"), "-11,*awaits its acknowledgement'");
+    expect(release(b, token), "0");
     expect(ask(a, WIRE_DELETE, "'$queue:q'"), "1");
-    expect(finish(b, token, "[]"), "-4,*");
     publish_range(b, "t", 100, 100);
     restart();
     assert_int_equal(spaces_population(&rig.node->spaces), 0);

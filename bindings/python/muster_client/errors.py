@@ -44,7 +44,7 @@ class Full(Error):
 
 
 class Busy(Error):
-    """The destination has a consumer."""
+    """The destination has a consumer, or a message that is held."""
 
     status = -11
 

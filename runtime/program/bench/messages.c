@@ -206,7 +206,9 @@ static void guard_queue(struct rig *rig)
         *next++ = "--url", *next++ = arguments->url;
     if (arguments->key_file)
         *next++ = "--key-file", *next++ = arguments->key_file;
-    int error = guardian_start_with_errand(&rig->guardian, words);
+    /* The node refuses until it has noticed our death, and our leases have run out. */
+    unsigned delay_s = (unsigned)(rig->clients.patience_ms / 1000) + 2;
+    int error = guardian_start_with_errand(&rig->guardian, words, delay_s);
     if (error)
         bench_fail(bench, EXIT_REFUSED, "cannot start a process: %s", strerror(error));
 }
