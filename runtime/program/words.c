@@ -255,6 +255,44 @@ size_t words_arity(struct words words)
     return arity;
 }
 
+static bool is_of_type(muster_value value, muster_blank blank)
+{
+    static const muster_type types[] = {
+        [MUSTER_ANY_INT] = MUSTER_INT,   [MUSTER_ANY_FLOAT] = MUSTER_FLOAT,
+        [MUSTER_ANY_STR] = MUSTER_STR,   [MUSTER_ANY_BOOL] = MUSTER_BOOL,
+        [MUSTER_ANY_BYTES] = MUSTER_BYTES, [MUSTER_ANY_ARRAY] = MUSTER_ARRAY,
+        [MUSTER_ANY_MAP] = MUSTER_MAP,
+    };
+    return blank == MUSTER_ANY || types[blank] == (value.type == MUSTER_UINT ? MUSTER_INT : value.type);
+}
+
+static bool word_matches(const char *word, muster_value value)
+{
+    struct text scratch = {0}, wanted = {0}, given = {0};
+    struct problem ignored;
+    muster_value own;
+    muster_blank blank;
+
+    if (muster_blank_parse(word, strlen(word), &blank))
+        return is_of_type(value, blank);
+    if (read_word(word, &scratch, &own, &ignored) == EXIT_DONE)
+        print_value(&wanted, own);
+    print_value(&given, value);
+    bool same = slice_equal(text_slice(&wanted), text_slice(&given));
+    text_free(&scratch);
+    text_free(&wanted);
+    text_free(&given);
+    return same;
+}
+
+bool words_may_begin_with(struct words words, muster_value first)
+{
+    for (size_t i = 0; i < words.count; i++)
+        if (name_size(words.items[i]) == 0)
+            return strcmp(words.items[i], "...") == 0 || word_matches(words.items[i], first);
+    return false;
+}
+
 int tuple_set_options(muster_tuple *tuple, const struct arguments *arguments,
                       struct problem *problem)
 {

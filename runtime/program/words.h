@@ -24,6 +24,9 @@ int line_to_template(const char *line, const char *selector, muster_template **p
 /* How many fields a template's matches have, or SIZE_MAX if it ends with "...". */
 size_t words_arity(struct words words);
 
+/* Whether a template's matches may have this first field. */
+bool words_may_begin_with(struct words words, muster_value first);
+
 /* Applies --priority, --ttl, --delay and --transient. */
 int tuple_set_options(muster_tuple *tuple, const struct arguments *arguments,
                       struct problem *problem);

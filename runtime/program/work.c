@@ -5,6 +5,21 @@
 #include "runtime/program/words.h"
 #include "runtime/program/worker.h"
 
+/* A result differs from its job only in its first field and its output. */
+static int check_result(const struct arguments *arguments, muster_value name)
+{
+    const char *where = arguments->where ? arguments->where : "";
+    bool tells_them_apart = strstr(where, "output") || strstr(where, "$1");
+
+    for (size_t i = 0; i < arguments->words.count; i++)
+        tells_them_apart |= strncmp(arguments->words.items[i], "output=", strlen("output=")) == 0;
+    if (tells_them_apart || !words_may_begin_with(arguments->words, name))
+        return EXIT_DONE;
+    return fail(EXIT_USAGE,
+                "each result would match the template, and be worked on without end; give "
+                "--result another name, or add --where 'output IS NULL'");
+}
+
 static int run_work(struct session *session, const struct arguments *arguments)
 {
     struct source source = source_of_tuples(session, arguments);
@@ -14,6 +29,8 @@ static int run_work(struct session *session, const struct arguments *arguments)
 
     if (!code && arguments->result)
         code = word_to_value(arguments->result, &scratch, &result_name);
+    if (!code && arguments->result)
+        code = check_result(arguments, result_name);
     if (!code && GIVEN(arguments, DRAIN))
         code = wait_check_template(session, arguments);
     if (!code)

@@ -268,3 +268,18 @@ def test_a_worker_waits_with_one_take_however_its_slots_came_free(muster):
         muster.touch(f"go{number}")
         muster.until_stat("takes", number + 1)
     assert muster.stats()["waiting"] == 1
+
+
+@pytest.mark.parametrize(
+    ("words", "result"),
+    [
+        ("job _ --where 'output IS NULL' --result job", "job"),
+        ("_ _ --where \"$1 <> 'out'\" --result out", "out"),
+        ("job _ output=again --result job", "job"),
+        (":str _ --result 7", 7),
+    ],
+)
+def test_a_template_that_tells_results_from_jobs_is_accepted(muster, words, result):
+    muster("write job 1", "output=again" if "again" in words else "")
+    muster("work", words, "--drain -- echo done")
+    assert muster.all() == [[result, 1, {"output": "done"}]]
