@@ -43,6 +43,29 @@ struct writer {
     uint64_t total, written, skipped;
 };
 
+static bool is_json(struct slice text)
+{
+    struct problem ignored;
+    enum json_fault fault;
+    json_t *json;
+    int code = parse_json(text, &json, &fault, &ignored);
+
+    json_decref(json);
+    return !code || fault == FAULT_CONTENT;
+}
+
+/* As a word would, it quotes a string that could pass for another value, or cannot be a key. */
+static void spell_key(struct text *key, muster_value field)
+{
+    text_resize(key, 0);
+    print_field(key, field);
+    struct slice plain = text_slice(key);
+    if (field.type == MUSTER_STR && (plain.size == 0 || text_has_nul(plain) || is_json(plain))) {
+        text_resize(key, 0);
+        print_value(key, field);
+    }
+}
+
 static int set_unique(muster_tuple *tuple, const char *key, struct text *scratch,
                       struct problem *problem)
 {
@@ -53,11 +76,7 @@ static int set_unique(muster_tuple *tuple, const char *key, struct text *scratch
     muster_value field = placeholder_get(placeholder, tuple);
     if (field.type == MUSTER_ABSENT)
         return problem_set(problem, "the tuple has no field %s for --unique", key);
-
-    /* A key cannot be empty or hold a NUL, so such a string stands for itself as JSON. */
-    bool plain = field.size > 0 && !text_has_nul((struct slice){field.data, field.size});
-    text_resize(scratch, 0);
-    (plain ? print_field : print_value)(scratch, field);
+    spell_key(scratch, field);
     if (scratch->failed)
         return problem_no_memory(problem);
     return problem_check(problem, muster_tuple_set_unique(tuple, scratch->data));

@@ -145,6 +145,14 @@ def test_lines_take_their_keys_from_a_field(muster):
     assert [found[1]["id"] for found in muster.all("g")] == [1, "", "x\0y", "x\0z"]
 
 
+def test_fields_that_differ_are_different_keys(muster):
+    keys = [1, "1", '"1"', True, "true", None, "null", [1], "[1]", "", '""']
+    lines = "".join(json.dumps([key]) + "\n" for key in keys)
+    writer = muster("write f --stdin --unique {2}", input=2 * lines)
+    assert f"{len(keys)} skipped" in writer.err
+    assert muster.all() == [["f", key] for key in keys]
+
+
 def test_a_higher_priority_goes_first(muster):
     for priority in ("--priority 3", "", "--priority 9", "--priority 4", "--priority 0"):
         muster("write", [f"str:{priority[-1:]}"], priority)
