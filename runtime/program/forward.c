@@ -187,6 +187,15 @@ static bool is_final(const struct relay *relay, int status)
            (status == MUSTER_EUNREACHABLE && GIVEN(relay->arguments, RECONNECT));
 }
 
+/* The library says this of one call, and a relay has made many. */
+static void drop_reassurance(struct problem *cause)
+{
+    char *words = strstr(cause->text, "; nothing was changed");
+
+    if (words)
+        *words = '\0';
+}
+
 static void tell_trouble(struct relay *relay)
 {
     if (strcmp(relay->trouble.text, relay->session->cause.text) != 0)
@@ -212,6 +221,7 @@ static int run_rounds(struct relay *relay)
         if (!status)
             status = run_pumps(relay);
         end_round(relay);
+        drop_reassurance(&session->cause);
         if (is_final(relay, status))
             return status;
         if (status && !session->signal && !is_lost(relay))
@@ -269,7 +279,13 @@ static int run_forward(struct session *session, const struct arguments *argument
     muster_close(relay.source.books);
     muster_close(relay.target.books);
     muster_close(relay.target.space);
-    return session_fail(session, status);
+    code = session_fail(session, status);
+    if (code && relay.store.is_storing)
+        session_note(session,
+                     "the topic is still being stored; forward it again, or end that with `muster "
+                     "unsubscribe %s`",
+                     relay.store.name);
+    return code;
 }
 
 const struct command command_forward = {

@@ -133,6 +133,7 @@ int store_open(struct store *store)
     if (replaces && standing.backlog > 0)
         return refuse_selector(store, &standing);
     status = consumer_attach(store->session, muster_topic(store->topic), options, &store->consumer);
+    store->is_storing |= !status;
     store->is_new |= !status && !standing.exists;
     if (!status && replaces)
         session_note(store->session,
@@ -155,7 +156,9 @@ int store_discard(struct store *store)
     store_close(store);
     int status =
         muster_delete_async(store->source->space, muster_subscription(store->name), &future);
-    return session_complete(store->session, status, &future);
+    status = session_complete(store->session, status, &future);
+    store->is_storing &= status != MUSTER_OK;
+    return status;
 }
 
 static int record_binding(const struct store *store, const struct site *target)

@@ -16,7 +16,8 @@ struct store {
     const char *topic, *where;
     char name[sizeof "forward-0123456789abcdef"];
     muster_consumer *consumer;
-    bool is_new; /* this process has made it */
+    bool is_new;     /* this process has made it */
+    bool is_storing; /* this process has opened it, and not discarded it */
 };
 
 void store_choose_name(struct store *store, const char *url, const char *space);

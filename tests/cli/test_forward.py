@@ -207,10 +207,15 @@ def test_it_outlasts_the_first_connections_patience(site):
     a, b = site(), site()
     relay = a.start("forward m --to", b.url)
     lonely = site().up().forward(b)
-    impatient = site().up().forward(b, "--reconnect 1s")
+    abandoned = site().up()
+    impatient = abandoned.forward(b, "--reconnect 1s")
     relay.says("trying again")
     lonely.says(f"no node answers at {b.url}")
-    impatient.ends(3)
+    *_, cause, advice = impatient.ends(3).err.splitlines()
+    assert "no node answers" in cause and "nothing was changed" not in impatient.err
+    assert "still being stored" in advice
+    abandoned(re.search("`muster (.*)`", advice)[1])
+    assert abandoned.stores() == []
     a.up().put("queue", [1])
     assert b.up().until_has("queue", 1) == [1]
     lonely.stop()
@@ -369,8 +374,9 @@ def test_relays_in_a_circle_make_no_loop(site, count):
 def test_forwarding_to_oneself_is_refused(a):
     (a.home / "alias").symlink_to(a.path)
     a("send m 1")
-    a(f"forward m --to unix:{a.home}/alias", code=2).says("the source itself")
+    refused = a(f"forward m --to unix:{a.home}/alias", code=2).says("the source itself")
     assert (a.stores(), a.has("queue")) == ([], [1])
+    assert "still being stored" not in refused.err
 
 
 def test_a_restored_copy_carries_on_or_becomes_a_site_of_its_own(a, b, site):
