@@ -75,7 +75,8 @@ MUSTER_API int muster_subscribe(muster_space *context, const char *topic, const 
 
 /*
  * A consumer that looks at a queue or a durable subscription, and changes nothing. It gives the
- * ready messages in order, without waiting, and then MUSTER_ETIMEOUT. Making it never blocks.
+ * ready messages in order, without waiting, and then MUSTER_ETIMEOUT; or MUSTER_ENOTFOUND if there
+ * is no such subscription. Making it never blocks.
  */
 MUSTER_API int muster_browse(muster_space *space, muster_destination from, const char *selector,
                              muster_consumer **browser);

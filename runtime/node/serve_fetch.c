@@ -29,14 +29,27 @@ static int read_terms(struct request *request, struct fetch *fetch)
     return MUSTER_OK;
 }
 
+/* A queue comes into being on first use, but a mistyped subscription must not pass for empty. */
+static int check_browsing(struct request *request, const struct space *space)
+{
+    struct destination *destination;
+    struct path path;
+
+    if (space->owner || path_parse(&path, space->name, request->error) || path.kind != PATH_DURABLE)
+        return MUSTER_OK;
+    return destination_require(&request->node->pubsub, &path, &destination, request->error);
+}
+
 /* A message leaves its queue only by being acknowledged, so that none returns to a deleted one. */
 static int check_reserved(struct request *request, const struct space *space,
                           const struct fetch *fetch)
 {
     struct path path;
 
-    if (request->op == WIRE_READ || !path_is_reserved(space->name))
+    if (!path_is_reserved(space->name))
         return MUSTER_OK;
+    if (request->op == WIRE_READ)
+        return check_browsing(request, space);
     if (fetch->held && (space->owner ||
                         (!path_parse(&path, space->name, request->error) && path_has_queue(&path))))
         return MUSTER_OK;

@@ -159,7 +159,8 @@ def test_a_replaced_subscription_s_backlog_is_not_lost(muster):
 
 
 def test_a_subscription_is_configured_and_purged_like_a_queue(muster):
-    muster("configure d --subscription --tries 1", code=6)
+    for words in ["configure d --tries 1", "purge d", "browse d"]:
+        assert 'no subscription "d"' in muster(words, "--subscription", code=6).err
     muster("sub t --durable d --timeout 0")
     muster("configure d --subscription --max-size 3 --tries 1")
     assert " 3 written" in muster.send_numbers("pub t", 10, code=6).err
