@@ -138,17 +138,17 @@ static void pack_stats(struct buffer *out, const struct node *node)
 {
     const struct spaces *spaces = &node->spaces;
     struct log_stats disk = node->log ? log_stats(node->log) : (struct log_stats){0};
+    size_t definitions = pubsub_count_definitions(&node->pubsub); /* which are nobody's work */
     const struct {
         const char *name;
         uint64_t value;
     } figures[] = {
         {"uptime_ms", (uint64_t)spaces->now.steady_ms},
-        {"tuples", spaces_population(spaces)},
-        {"ready", spaces->counts[ENTRY_READY]},
+        {"tuples", spaces_population(spaces) - definitions},
+        {"ready", spaces->counts[ENTRY_READY] - definitions},
         {"held", spaces->counts[ENTRY_HELD]},
         {"delayed", spaces->counts[ENTRY_DELAYED]},
         {"dead", spaces->counts[ENTRY_DEAD]},
-        {"definitions", pubsub_count_definitions(&node->pubsub)},
         {"spaces", spaces->by_serial.count - spaces->unused_count},
         {"destinations", node->pubsub.by_serial.count},
         {"connections", node->connection_count},

@@ -150,9 +150,9 @@ def test_looking_changes_nothing(bare, console):
         assert console.rows("messages", queue="orders")[0]["delivery_count"] == 1
         assert console.refusal("retry")[0] == console.refusal("send-back")[0] == 405
         stats = console.get("status")["node"]
-        return [stats[name] for name in ["ready", "held", "dead", "destinations", "definitions"]]
+        return [stats[name] for name in ["ready", "held", "dead", "destinations"]]
 
-    assert look() == look() == [3, 0, 1, 1, 1]
+    assert look() == look() == [2, 0, 1, 1]
     assert bare("receive orders").lines[0]["redelivered"] is False
 
 

@@ -211,6 +211,13 @@ def test_a_queue_is_not_deleted_under_a_message_that_is_held(muster):
     muster("delete q")
 
 
+def test_statistics_count_messages_and_not_their_queues(muster):
+    muster("send q a")
+    muster("configure empty --tries 2")
+    muster("sub t --durable d --timeout 0")
+    assert muster.stats().items() >= {"tuples": 1, "ready": 1, "destinations": 3}.items()
+
+
 def test_a_queue_is_deleted_only_without_consumers(muster):
     muster("send q a")
     consumer = muster.start("receive q --where wanted")

@@ -193,7 +193,7 @@ void metrics_print(struct text *out, const muster_tuple *stats, size_t conduits,
                 (double)muster_tuple_named(stats, "uptime_ms").integer / 1000);
     print_single(out, "durable", "Whether this node keeps its data on disk.",
                  muster_tuple_named(stats, "durable").boolean);
-    print_family(out, "tuples", "Tuples, messages and definitions of queues, in all spaces.");
+    print_family(out, "tuples", "Tuples and messages, in all spaces.");
     print_states(out, "tuples", &(struct text){0}, stats);
     print_single(out, "gateway_connections", "Connections for STOMP and HTTP.", conduits);
     for (size_t i = 0; i < COUNT_OF(plain); i++) {

@@ -59,17 +59,13 @@ function sample(whole) {
     writes: rate("writes"),
     takes: rate("takes"),
     published: rate("published"),
-    ...depths(whole),
+    ready: whole?.ready,
+    held: whole?.held,
+    delayed: whole?.delayed,
+    dead: whole?.dead,
   });
   status.samples = status.samples.filter((each) => each.time > time - KEPT_MS);
   previous = whole;
-}
-
-// The node stores each queue's definition as a ready tuple, which is nobody's work.
-export function depths(whole) {
-  if (!whole) return {};
-  const { ready, definitions, held, delayed, dead } = whole;
-  return { ready: ready - definitions, held, delayed, dead };
 }
 
 export async function followStatus() {

@@ -21,7 +21,7 @@ function tiles(whole) {
     return ["Stored", "Clients", "Memory", "Disk"].map((label) => tile(label, "–", "\u00a0"));
   const limit = whole.max_memory_bytes;
   return [
-    tile("Stored", number(whole.tuples - whole.definitions), "tuples and messages"),
+    tile("Stored", number(whole.tuples), "tuples and messages"),
     tile("Clients", number(whole.connections), `with ${several(whole.waiting, "open wait")}`),
     tile("Memory", bytes(whole.memory_bytes), `of ${bytes(limit)}`),
     whole.durable
