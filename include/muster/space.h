@@ -17,8 +17,8 @@ struct uv_loop_s;
 typedef struct muster_space muster_space;
 
 /*
- * Told of a lost connection, with the cause, and of its return, with NULL. It is also told why a
- * node has refused for 2 s, as with no majority. Must not block.
+ * Told of each connection, the first included, with NULL, and of its loss, with the cause. It is
+ * also told why a node has refused for 2 s, as with no majority. Must not block.
  */
 typedef void muster_connection_cb(const char *lost, void *arg);
 

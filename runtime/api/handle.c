@@ -28,7 +28,7 @@ static void free_engine(struct runner *runner)
 static void on_link_event(void *arg, enum link_event event, const struct error *cause)
 {
     struct engine *engine = arg;
-    bool news = event == LINK_LOST || event == LINK_HINDERED || (event == LINK_UP && engine->lost);
+    bool news = event == LINK_LOST || event == LINK_HINDERED || event == LINK_UP;
 
     runner_lock(&engine->runner);
     if (event == LINK_CLOSED) {

@@ -22,9 +22,13 @@ static int choose_file(const char *word, int stream, muster_backup_file *file)
 
 static void on_connection(const char *lost, void *arg)
 {
-    (void)arg;
-    if (lost)
+    bool *connected = arg;
+
+    if (lost && *connected)
         report("lost the node (%s); reconnecting to start again", lost);
+    else if (lost)
+        report("still trying the node (%s)", lost);
+    *connected = !lost;
 }
 
 static int back_up_node(const struct arguments *arguments, const muster_backup_file *file)
@@ -32,9 +36,11 @@ static int back_up_node(const struct arguments *arguments, const muster_backup_f
     muster_options options = session_options(NULL, arguments, false);
     muster_space *space;
     const char *url;
+    bool connected = false;
     int code = session_find_url(arguments, &url);
 
     options.on_connection = on_connection;
+    options.arg = &connected;
     if (code || (code = conclude(muster_open(&space, url, &options))))
         return code;
     code = conclude(muster_backup(space, file));

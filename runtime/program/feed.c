@@ -80,7 +80,7 @@ static int await_news(struct feed *feed, int64_t silence_ms)
     bool last_look = false;
 
     while (!has_news(feed) && !feed->code && !session->signal) {
-        if (session->disconnected)
+        if (session->contact.is_lacking)
             return await_node(session);
         if (last_look)
             return EXIT_NO_MATCH;

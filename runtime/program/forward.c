@@ -21,23 +21,16 @@ struct relay {
     struct pump *pumps[2];
     size_t pump_count;
     uint64_t losses; /* as the session counted them when the round began */
-    bool announced, target_lost;
+    struct contact contact; /* with the target */
+    bool announced;
     struct problem trouble; /* the latest that was told, until all is well again */
 };
 
 static void on_target_connection(const char *lost, void *arg)
 {
     struct relay *relay = arg;
-    struct session *session = relay->session;
 
-    session->losses += lost != NULL;
-    if (lost && relay->target_lost)
-        session_note(session, "still trying the target (%s)", lost);
-    else if (lost)
-        session_note(session, "lost the target (%s); reconnecting", lost);
-    else
-        session_note(session, "reconnected to the target");
-    relay->target_lost = lost != NULL;
+    session_note_contact(relay->session, &relay->contact, "the target", lost);
 }
 
 /* If it cannot, every message would be refused, and be taken for the culprit. */

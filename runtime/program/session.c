@@ -99,18 +99,25 @@ int session_open(struct session *session)
     return EXIT_DONE;
 }
 
+void session_note_contact(struct session *session, struct contact *contact, const char *whom,
+                          const char *lost)
+{
+    session->losses += lost != NULL;
+    if (lost && contact->has_been_made && !contact->is_lacking)
+        session_note(session, "lost %s (%s); reconnecting", whom, lost);
+    else if (lost)
+        session_note(session, "still trying %s (%s)", whom, lost);
+    else if (contact->is_lacking)
+        session_note(session, "%sconnected to %s", contact->has_been_made ? "re" : "", whom);
+    contact->is_lacking = lost != NULL;
+    contact->has_been_made |= !lost;
+}
+
 static void on_connection(const char *lost, void *arg)
 {
     struct session *session = arg;
 
-    session->losses += lost != NULL;
-    if (lost && session->disconnected)
-        session_note(session, "still trying (%s)", lost);
-    else if (lost)
-        session_note(session, "lost the node (%s); reconnecting", lost);
-    else
-        session_note(session, "reconnected");
-    session->disconnected = lost != NULL;
+    session_note_contact(session, &session->contact, "the node", lost);
 }
 
 /* The library also takes memory: and dir:, which would make a space that no other command sees. */

@@ -17,6 +17,11 @@
 #include "runtime/program/options.h"
 #include "runtime/program/report.h"
 
+/* What has become of a connection. */
+struct contact {
+    bool has_been_made, is_lacking;
+};
+
 struct session {
     uv_loop_t loop;
     muster_space *space;
@@ -24,7 +29,7 @@ struct session {
     uv_timer_t grace, alarm;
     int signal; /* the first that asked us to stop, or 0 */
     bool gave_up;
-    bool disconnected;
+    struct contact contact;
     uint64_t losses; /* of the connection, so far */
     bool sleeping, woken;
     struct text notes;    /* for standard error, when the sequence next waits */
@@ -41,6 +46,10 @@ int session_check_url(const char *url, const char *given_by);
 
 /* The node that the arguments name, or NULL. A command with no session may call these three. */
 int session_find_url(const struct arguments *arguments, const char **url);
+
+/* The work of a muster_connection_cb, for the connection to `whom`. */
+void session_note_contact(struct session *session, struct contact *contact, const char *whom,
+                          const char *lost);
 
 void session_close(struct session *session);
 

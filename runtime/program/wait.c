@@ -109,7 +109,7 @@ static void look_until_done(struct waiter *waiter, muster_future *future)
 
     session_wake_on(session, future);
     while (muster_future_wait(future, 0) == MUSTER_EPENDING && !session->signal) {
-        if (session->disconnected)
+        if (session->contact.is_lacking)
             session_sleep(session);
         else if (session_now(session) >= next_ms)
             next_ms = look(waiter);

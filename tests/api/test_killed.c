@@ -295,7 +295,7 @@ TEST(a_killed_node_keeps_all_but_transient_messages)
 
 static void note_connection(const char *lost, void *diary)
 {
-    diary_note(diary, lost ? "lost" : "restored");
+    diary_note(diary, lost ? "lost" : "made");
 }
 
 TEST(subscribers_are_told_of_a_killed_node_and_carry_on)
@@ -317,7 +317,7 @@ TEST(subscribers_are_told_of_a_killed_node_and_carry_on)
     };
 
     kill_and_restart_node();
-    assert_string_equal(diary_after(&changes, 2), "lost restored");
+    assert_string_equal(diary_after(&changes, 3), "made lost made");
     send_words(space, NEWS, "a");
     for (size_t i = 0; i < COUNT_OF(fleeting); i++) {
         assert_drained(fleeting[i], "a");

@@ -173,12 +173,12 @@ TEST(a_node_that_has_lost_its_memory_leaves_unanswered_changes_unknown)
     close_far();
 }
 
-static atomic_int losses, returns;
+static atomic_int losses, arrivals;
 
 static void on_connection(const char *lost, void *arg)
 {
-    CHECK(arg == &proxy && losses == returns + !lost && (!lost || lost[0]));
-    ++*(lost ? &losses : &returns);
+    CHECK(arg == &proxy && arrivals == losses + !!lost && (!lost || lost[0]));
+    ++*(lost ? &losses : &arrivals);
 }
 
 TEST(a_client_gives_up_says_what_is_unknown_and_tries_again)
@@ -195,13 +195,13 @@ TEST(a_client_gives_up_says_what_is_unknown_and_tries_again)
     proxy_cut(&proxy);
     FAILS(outcome(sent), MUSTER_EUNKNOWN, "lost the node at unix:");
     FAILS(muster_writef(far, "job 2"), MUSTER_EUNREACHABLE, "nothing was changed");
-    assert_true(losses == 1 && returns == 0);
+    assert_true(losses == 1 && arrivals == 1);
 
     proxy.refuses = false;
     OK(muster_watcher_next(watcher, PATIENCE_MS, &event));
     assert_true(event.kind == MUSTER_EVENT_GAP && !event.tuple && event.missed == -1);
     write_jobs(far, 3, 3);
-    assert_true(losses == 1 && returns == 1);
+    assert_true(losses == 1 && arrivals == 2);
     assert_jobs(space, "1 3");
     muster_watcher_close(watcher);
     close_far();

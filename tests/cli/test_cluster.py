@@ -259,3 +259,12 @@ def test_nodes_on_one_machine_cannot_share_an_address(bare, cluster):
     bare.serve("a --bind", [cluster[0].address], roster)
     assert "its own --listen" in bare("serve b --bind", [cluster[1].address], roster, code=6).err
     assert "in use" in cluster[0].launch().ends(6).err
+
+
+def test_a_client_that_has_never_connected_has_lost_nothing(cluster):
+    cluster[0].start()
+    clients = [cluster.muster.start(w, "--url", cluster[0].url) for w in ["write a", "backup b"]]
+    for client in clients:
+        client.says("still trying the node")
+    cluster.start()
+    assert not any("lost" in c.ends().err or "reconnect" in c.err for c in clients)
