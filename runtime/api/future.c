@@ -316,8 +316,11 @@ void muster_future_cancel(muster_future *future)
     struct runner *runner = &future->engine->runner;
 
     runner_lock(runner);
-    if (!future->done && !future->commits) /* only the commit can still end its holds */
-        client_cancel(link_client(future->engine->link), &future->call);
+    if (!future->done && !future->commits) { /* only the commit can still end its holds */
+        /* A stream that has been sent may have begun, and then only closing it ends it. */
+        bool unsent = future->starts && !future->starts->sent;
+        client_cancel(link_client(future->engine->link), unsent ? future->starts : &future->call);
+    }
     runner_unlock(runner);
 }
 

@@ -34,6 +34,8 @@ struct muster_future {
     struct pending *transaction; /* that its tuples are held for */
     int withdrawn;               /* if not 0, nobody may see its result, and this is why */
 
+    struct call *starts; /* the watch or attachment whose beginning it stands for, if any */
+
     bool done;
     int status;
     char *cause;

@@ -105,8 +105,10 @@ static int submit(struct engine *engine, enum wire_op op, size_t arg_count, stru
     list_init(&made->link);
     engine->runner.refs++;
     *stream = made;
-    if (start)
+    if (start) {
+        made->start->starts = &made->call;
         *start = made->start;
+    }
     return MUSTER_OK;
 }
 

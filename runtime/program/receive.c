@@ -130,7 +130,9 @@ static int run_receive(struct session *session, const struct arguments *argument
     muster_destination queue = muster_queue(arguments->words.items[0]);
     int code = check_usage(arguments);
 
-    return code ? code : consume(session, arguments, queue, (muster_consumer_options){0});
+    if (!code)
+        code = consume(session, arguments, queue, (muster_consumer_options){0});
+    return arguments->command.count > 0 ? session_end_endless(session, arguments, code) : code;
 }
 
 const struct command command_receive = {
@@ -174,8 +176,7 @@ static int run_sub(struct session *session, const struct arguments *arguments)
     code = consume(session, arguments, muster_topic(arguments->words.items[0]), options);
     if (code == EXIT_NO_MATCH && !GIVEN(arguments, COUNT))
         return EXIT_DONE;
-    bool endless = !GIVEN(arguments, COUNT) && !GIVEN(arguments, DRAIN);
-    return endless && code == EXIT_SIGNAL + session->signal ? EXIT_DONE : code;
+    return session_end_endless(session, arguments, code);
 }
 
 const struct command command_sub = {

@@ -332,6 +332,13 @@ int session_fail(struct session *session, int status)
     return exit_code_of(status);
 }
 
+int session_end_endless(const struct session *session, const struct arguments *arguments, int code)
+{
+    bool endless = !GIVEN_AMONG(arguments, WITH(COUNT), WITH(DRAIN), WITH(ALL));
+
+    return endless && code == EXIT_SIGNAL + session->signal ? EXIT_DONE : code;
+}
+
 /*
  * O_NONBLOCK would be shared with every process that has the descriptor, and libuv sets it on
  * whatever it polls. So the write blocks, and a timer interrupts it.

@@ -96,6 +96,9 @@ int session_count(struct session *session, int status, muster_future **future, s
 /* Reports a failed call, and returns the code to exit with. A timeout needs no words. */
 int session_fail(struct session *session, int status);
 
+/* A signal is the normal end of a command that no --count, --drain or --all would end. */
+int session_end_endless(const struct session *session, const struct arguments *arguments, int code);
+
 /*
  * Writes until all is written (0), the descriptor fails (its errno), or it blocks after a signal
  * (EINTR). Adds to `*written`.

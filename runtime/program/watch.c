@@ -29,7 +29,6 @@ static void on_event(const muster_event *event, void *arg)
 
 static int run_watch(struct session *session, const struct arguments *arguments)
 {
-    bool endless = !GIVEN(arguments, COUNT);
     struct feed feed = feed_of(session, arguments);
     muster_watcher *watcher = NULL;
     muster_future *future = NULL;
@@ -46,7 +45,7 @@ static int run_watch(struct session *session, const struct arguments *arguments)
     if (watcher)
         muster_watcher_close(watcher);
     feed_free(&feed);
-    return endless && code == EXIT_SIGNAL + session->signal ? EXIT_DONE : code;
+    return session_end_endless(session, arguments, code);
 }
 
 const struct command command_watch = {

@@ -2,8 +2,10 @@
 
 import re
 import signal
+import socket
 
 import pytest
+from harness import PATIENCE_S
 
 COMMANDS = "serve stats write read take count watch done renew release work wait dead retry"
 COMMANDS += " join shout members lead keygen token certificate"
@@ -170,6 +172,26 @@ def test_a_signal_cancels_a_wait(muster, words, number):
     assert waiting.stop(number, -number).err == ""
     muster("write a")
     assert muster.count("a") == 1
+
+
+@pytest.mark.parametrize(
+    ("words", "code"),
+    [
+        ("watch a", 0),
+        ("sub t", 0),
+        ("receive q -- true", 0),
+        ("receive q", -signal.SIGTERM),
+        ("watch a --count 1", -signal.SIGTERM),
+    ],
+)
+def test_a_signal_ends_a_command_that_a_frozen_node_has_not_greeted(bare, words, code):
+    with socket.socket(socket.AF_UNIX) as frozen:
+        frozen.bind(str(bare.home / "frozen"))
+        frozen.listen()
+        frozen.settimeout(PATIENCE_S)
+        waiting = bare.start("--url unix:frozen", words)
+        with frozen.accept()[0]:
+            assert waiting.stop(code=code).err == ""
 
 
 def test_messages_spell_out_control_characters(bare):
