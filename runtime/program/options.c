@@ -285,11 +285,24 @@ int options_settle(struct arguments *arguments, struct option_set accepted)
     return code;
 }
 
+/* getopt_long would take an abbreviation, which the next new option could make ambiguous. */
+static bool is_spelled_out(const char *word)
+{
+    struct slice name = {word + 2, strcspn(word + 2, "=")};
+
+    for (int id = 0; id < OPTION_END; id++)
+        if (slice_equal(name, slice_of(rows[id].name)))
+            return true;
+    return false;
+}
+
 static int parse_option(struct arguments *arguments, int argc, char **argv,
                         const struct option *long_options)
 {
     const char *word = argv[optind];
-    int found = getopt_long(argc, argv, SHORT_OPTIONS, long_options, NULL);
+    int found = word[1] != '-' || is_spelled_out(word)
+                    ? getopt_long(argc, argv, SHORT_OPTIONS, long_options, NULL)
+                    : EOF;
 
     if (found == ':')
         return fail(EXIT_USAGE, "%s needs a value", word);

@@ -39,6 +39,8 @@ def test_each_command_has_help_with_an_example(bare, name):
         ("frob", "unknown command 'frob'"),
         ("help frob", "unknown command 'frob'"),
         ("write a --frob", "unknown option --frob"),
+        ("write a --prio 1", "unknown option --prio"),
+        ("write a --prio=1", "unknown option --prio=1"),
         ("write a -x", "str:-x"),
         ("write a --all", "write does not take --all"),
         ("write", "needs fields"),
