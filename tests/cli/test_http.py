@@ -3,6 +3,7 @@
 import contextlib
 import resource
 import select
+import signal
 import socket
 
 import pytest
@@ -23,6 +24,28 @@ def test_requests_may_be_pipelined_and_cut_anywhere(bare):
         assert answer(end).text == "ok\n" and is_closed(end)
     assert web.exchange(b"GET /health HTTP/1.0\r\n\r\n").text == "ok\n"
     assert web.get("/health", {"Connection": "Upgrade", "Upgrade": "h2c"}).text == "ok\n"
+
+
+def test_a_client_that_half_closes_gets_its_answers_and_then_the_end(bare):
+    web, _ = serve(bare)
+    for paths in [["/health"], ["/metrics", "/", "/health"]]:
+        with web.connect() as end:
+            bare.node.send_signal(signal.SIGSTOP)
+            end.sendall(b"".join(map(web.head, paths)) + b"GET /unfinished")
+            end.shutdown(socket.SHUT_WR)
+            bare.node.send_signal(signal.SIGCONT)
+            assert [answer(end).status for _ in paths] == [200] * len(paths)
+            assert is_closed(end)
+
+
+def test_what_has_no_end_is_ended_for_a_client_that_has_half_closed(bare):
+    web, _ = serve(bare)
+    for request in [web.head("/api/tail?topic=t"), web.head("/ws", UPGRADE)]:
+        with web.connect() as end:
+            end.sendall(web.head("/health") + request)
+            end.shutdown(socket.SHUT_WR)
+            assert read(end, MIB).count(b"HTTP/1.1 ") == 2
+    until(lambda: bare.stats()["destinations"] == 0)
 
 
 def test_every_answer_forbids_framing_sniffing_and_foreign_content(bare):

@@ -215,7 +215,10 @@ static void on_read(uv_stream_t *tcp, ssize_t size, const uv_buf_t *buffer)
     if (size < 0) {
         conduit->heard_all = true;
         conduit->broken |= size != UV_EOF;
-        end(conduit);
+        if (!conduit->broken && conduit->events && conduit->events->on_half_close)
+            conduit->events->on_half_close(conduit->owner);
+        else
+            end(conduit);
         stir(conduit);
     } else if (size > 0 && conduit->events && !conduit->broken) {
         if (!conduit->stranger)

@@ -36,6 +36,8 @@ struct conduit_events {
     void (*on_drained)(void *owner);                   /* unsent bytes have fallen to none */
     /* The client has gone or passed a limit, or the node is closing. The owner closes it now. */
     void (*on_end)(void *owner);
+    /* The client will send no more, but may still be reading. If NULL, that is the end. */
+    void (*on_half_close)(void *owner);
 };
 
 void conduit_own(struct conduit *conduit, const struct conduit_events *events, void *owner);

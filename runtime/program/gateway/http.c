@@ -33,6 +33,7 @@ struct client {
         UPGRADING,
     } state;
     bool in_value, keep_alive, trusted;
+    bool half_closed; /* or gone, which looks the same: so it is waited on for a limited time */
     struct text target, body;
     struct text fields;  /* names and values in turn, with a NUL after each */
     struct text headers; /* of the answer */
@@ -169,6 +170,8 @@ void exchange_begin(struct exchange *exchange, const char *type)
     exchange_add_header(exchange, "Connection", "close");
     send_head(client, HTTP_STATUS_OK, slice_of(""));
     client->state = STREAMING;
+    if (client->half_closed) /* nothing else would tell that it has left */
+        conduit_expect(client->conduit, 0);
 }
 
 void exchange_send(struct exchange *exchange, struct slice bytes)
@@ -306,7 +309,7 @@ static size_t parse(struct client *client, struct slice bytes)
     enum http_errno error = HTTP_PARSER_ERRNO(&client->parser);
 
     if (client->state == HANDLING) {
-        conduit_allow_silence(client->conduit, NEVER);
+        conduit_allow_silence(client->conduit, client->half_closed ? IDLE_MS : NEVER);
         routes_serve(client->gateway, &client->exchange);
     } else if (error == HPE_HEADER_OVERFLOW) {
         exchange_refuse(&client->exchange, HTTP_STATUS_REQUEST_HEADER_FIELDS_TOO_LARGE,
@@ -329,6 +332,18 @@ static void on_end(void *owner)
     client_free(client);
 }
 
+/* The requests that have come whole are still answered. */
+static void on_half_close(void *owner)
+{
+    struct client *client = owner;
+
+    client->half_closed = true;
+    if (client->state == HANDLING)
+        conduit_allow_silence(client->conduit, IDLE_MS);
+    else if (client->state != ANSWERED)
+        on_end(client);
+}
+
 /* Reading goes on meanwhile, since that is how a client is seen to leave. */
 static void on_bytes(void *owner, struct slice bytes)
 {
@@ -337,7 +352,7 @@ static void on_bytes(void *owner, struct slice bytes)
 
     if (client->keep_alive && used < bytes.size)
         text_add(&client->input, bytes.data + used, bytes.size - used);
-    if (client->input.failed)
+    if (client->input.failed || (client->half_closed && client->state <= IN_BODY))
         on_end(client);
     else
         conduit_pause(client->conduit, client->input.size > HTTP_MAX_HEAD);
@@ -356,7 +371,7 @@ static void await_request(struct client *client)
 
 static void hand_over(struct client *client)
 {
-    if (!conduit_upgrade(client->conduit, client->trusted)) {
+    if (client->half_closed || !conduit_upgrade(client->conduit, client->trusted)) {
         on_end(client);
         return;
     }
@@ -380,7 +395,7 @@ static void on_drained(void *owner)
 
 void http_accept(struct gateway *gateway, struct conduit *conduit)
 {
-    static const struct conduit_events events = {on_bytes, on_drained, on_end};
+    static const struct conduit_events events = {on_bytes, on_drained, on_end, on_half_close};
     struct client *client = malloc(sizeof *client);
 
     if (!client) {

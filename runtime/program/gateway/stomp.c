@@ -394,7 +394,7 @@ static bool share(struct gateway *gateway)
 
 void stomp_accept(struct gateway *gateway, struct conduit *conduit)
 {
-    static const struct conduit_events events = {on_bytes, on_drained, on_end};
+    static const struct conduit_events events = {on_bytes, on_drained, .on_end = on_end};
     struct stomp_client *client = share(gateway) ? malloc(sizeof *client) : NULL;
 
     if (!client) {
