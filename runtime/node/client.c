@@ -168,12 +168,13 @@ void client_connect(struct client *client)
 {
     assert(client->state == CLIENT_OFFLINE);
     client->state = CLIENT_CONNECTED;
-    size_t start = frame_begin(&client->output, WIRE_HELLO, 0, 5);
+    size_t start = frame_begin(&client->output, WIRE_HELLO, 0, 6);
     pack_uint(&client->output, 0);
     pack_uint(&client->output, WIRE_VERSION);
     pack_uint(&client->output, client->id);
     pack_uint(&client->output, client->shift);
     pack_uint(&client->output, client->promised_ms);
+    pack_bool(&client->output, client->halts);
     frame_end(&client->output, start);
 }
 

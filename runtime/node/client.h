@@ -55,6 +55,7 @@ struct client {
     uint32_t shift; /* rises whenever the node may hold an attended lease that it will not use */
     uint32_t promised_ms; /* the longest that its driver lets it be silent; 0 for no heartbeats */
     int64_t beat_ms;      /* between the node's heartbeats; 0 until this connection has had one */
+    bool halts;           /* it wants no change made after a write that was refused */
     uint64_t last_number;
     struct sorted calls; /* all that are not retired, by number */
     struct list unsent;

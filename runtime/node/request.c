@@ -216,6 +216,8 @@ static int dispatch(struct request *request)
 
     if (status || (is(request, REMEMBERED) && answer_again(request)))
         return status;
+    if (request->connection->halted && (is(request, REMEMBERED) || request->op == WIRE_ATTACH))
+        return error_set(request->error, MUSTER_ECANCELED, "an earlier write was refused");
     if (request->timeout_ms < MUSTER_FOREVER || request->timeout_ms > MUSTER_MAX_DURATION_MS)
         return error_set(request->error, MUSTER_EINVAL, "a timeout runs from 0 to 100 years");
     if (is(request, TIMELY))
@@ -223,6 +225,13 @@ static int dispatch(struct request *request)
     else if (is(request, SWEEPING))
         status = upkeep_catch_up(request->node, request->error);
     return status ? status : operations[request->op].serve(request);
+}
+
+/* That a lease or a temporary queue has gone is ordinary, and no reason to halt. */
+static bool halts(const struct request *request, int status)
+{
+    return request->connection->halts && request->op == WIRE_WRITE && status &&
+           status != MUSTER_ELEASE && status != MUSTER_ENOTFOUND;
 }
 
 bool request_run(struct connection *connection, struct slice frame)
@@ -245,6 +254,7 @@ bool request_run(struct connection *connection, struct slice frame)
     int status = dispatch(&request);
     if (status != MUSTER_EPENDING) {
         connection_unpin(connection);
+        connection->halted |= halts(&request, status);
         request.node->requests += !is(&request, CONTROL);
         connection->requests += !is(&request, CONTROL);
         if (status == MUSTER_EPROTOCOL || (status && is(&request, CONTROL)))

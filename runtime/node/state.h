@@ -114,6 +114,7 @@ struct connection {
     bool paused;       /* its next request cannot run yet */
     struct need unmet; /* if that is why */
     bool ended;
+    bool halts, halted; /* its hello has asked that a refused write be its last change; one was */
 
     struct sorted waits;  /* by request number */
     size_t lossy_watches; /* those among them that owe a gap event */

@@ -106,6 +106,24 @@ def test_the_nodes_refusal_is_an_error_and_no_later_receipt_comes(muster, client
     assert client.fails("is full")["receipt-id"] == "1"
 
 
+def test_nothing_takes_effect_after_a_frame_that_the_node_refuses(muster, connect):
+    muster("configure full --max-size 1")
+    muster("send full first")
+    muster("send q job")
+    client = connect(client_id="me").subscribe(Q, ack="client")
+    [job] = client.receive("job")
+    client.write(
+        sends("/queue/other", ["before"]),
+        sends("/queue/full", ["result"]),
+        sends("/queue/other", ["after"]),
+        frame("ACK", id=job["ack"]),
+        frame("SUBSCRIBE", destination=T, id=2, **{"activemq.subscriptionName": "d"}),
+    )
+    client.fails("is full")
+    muster.until_listed("q", ready=1, consumers=0)
+    assert (muster.browse("other"), muster.destination("me:d")) == (["before"], {})
+
+
 def test_frames_may_be_cut_anywhere_and_have_crlf_repeats_and_nuls(client):
     client.subscribe(Q)
     wire = b"\r\n\nSEND\r\ndestination:/queue/q\r\nn: 1 \r\nn:2\r\ncontent-length:3\r\n\r\na\0b\0\n"

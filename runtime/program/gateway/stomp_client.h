@@ -2,7 +2,8 @@
  * One STOMP client, as the stomp_*.c files share it. It has a connection of its own to the node.
  *
  * Callbacks only wake the client, and its next turn does the work. A frame starts calls without
- * waiting for those before it; their steps stand in line, so that answers leave in order.
+ * waiting for those before it; their steps stand in line, so that answers leave in order. If
+ * the node refuses one, it also refuses the changes that are on their way behind it.
  *
  * A function that returns `int` returns a muster_status. The cause is what stomp_refuse was given,
  * or else the library's.
