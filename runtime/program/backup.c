@@ -3,11 +3,6 @@
 
 #include "runtime/program/commands.h"
 
-static int conclude(int status)
-{
-    return status ? fail(exit_code_of(status), "%s", muster_error()) : EXIT_DONE;
-}
-
 /* "-" is the stream. */
 static int choose_file(const char *word, int stream, muster_backup_file *file)
 {
@@ -41,9 +36,9 @@ static int back_up_node(const struct arguments *arguments, const muster_backup_f
 
     options.on_connection = on_connection;
     options.arg = &connected;
-    if (code || (code = conclude(muster_open(&space, url, &options))))
+    if (code || (code = report_call(muster_open(&space, url, &options))))
         return code;
-    code = conclude(muster_backup(space, file));
+    code = report_call(muster_backup(space, file));
     muster_close(space);
     return code;
 }
@@ -63,7 +58,7 @@ static int run_backup(struct session *session, const struct arguments *arguments
     if (code)
         return code;
     file.replace = GIVEN(arguments, REPLACE);
-    return arguments->from ? conclude(muster_backup_folder(arguments->from, &file))
+    return arguments->from ? report_call(muster_backup_folder(arguments->from, &file))
                            : back_up_node(arguments, &file);
 }
 
@@ -76,7 +71,7 @@ static int run_restore(struct session *session, const struct arguments *argument
     if (words.count != 2)
         return fail(EXIT_USAGE, "restore takes a backup, or - for standard input, and a folder");
     int code = choose_file(words.items[0], STDIN_FILENO, &file);
-    return code ? code : conclude(muster_restore(&file, words.items[1]));
+    return code ? code : report_call(muster_restore(&file, words.items[1]));
 }
 
 const struct command command_backup = {

@@ -15,8 +15,7 @@ static int run_keygen(struct session *session, const struct arguments *arguments
         return fail(EXIT_USAGE, "keygen needs the name of a new file");
     if (words.count + GIVEN(arguments, KEY_FILE) > 1)
         return fail(EXIT_USAGE, "keygen makes one file, but was given more");
-    int status = muster_keygen(path);
-    return status ? fail(exit_code_of(status), "%s", muster_error()) : EXIT_DONE;
+    return report_call(muster_keygen(path));
 }
 
 const struct command command_keygen = {
@@ -40,8 +39,7 @@ static int derive_token(const struct arguments *arguments, const char **path,
     *path = words.count > 0 ? words.items[0] : options_key_file(arguments);
     if (!*path || words.count + GIVEN(arguments, KEY_FILE) > 1)
         return fail(EXIT_USAGE, "name one key file, from muster keygen");
-    int status = muster_key_token(*path, token);
-    return status ? fail(exit_code_of(status), "%s", muster_error()) : EXIT_DONE;
+    return report_call(muster_key_token(*path, token));
 }
 
 static int run_token(struct session *session, const struct arguments *arguments)

@@ -409,11 +409,13 @@ void options_print_help(struct option_set set)
     }
 }
 
+const char *given_or_inherited(const char *given, const char *variable)
+{
+    const char *inherited = getenv(variable);
+    return given ? given : inherited && *inherited ? inherited : NULL;
+}
+
 const char *options_key_file(const struct arguments *arguments)
 {
-    const char *inherited = getenv("MUSTER_KEY_FILE");
-
-    if (arguments->key_file)
-        return arguments->key_file;
-    return inherited && *inherited ? inherited : NULL;
+    return given_or_inherited(arguments->key_file, "MUSTER_KEY_FILE");
 }

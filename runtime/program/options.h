@@ -139,6 +139,9 @@ const char *options_given_beyond(const struct arguments *arguments, struct optio
 
 void options_print_help(struct option_set set);
 
+/* An option's value, or else that of a variable of the environment; or NULL. */
+const char *given_or_inherited(const char *given, const char *variable);
+
 /* From --key-file or MUSTER_KEY_FILE; or NULL. */
 const char *options_key_file(const struct arguments *arguments);
 

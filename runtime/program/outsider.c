@@ -7,11 +7,6 @@
 #include "runtime/program/group_options.h"
 #include "runtime/program/group_print.h"
 
-static int check_call(int status)
-{
-    return status ? fail(exit_code_of(status), "%s", muster_error()) : EXIT_DONE;
-}
-
 static int check_shout(struct words words)
 {
     if (words.count < 2)
@@ -36,7 +31,7 @@ static int run_shout(struct session *session, const struct arguments *arguments)
     if (!code)
         code = group_options_read(arguments, &options, &seeds);
     if (!code)
-        code = check_call(muster_shout(words[0], &options, words[1], strlen(words[1])));
+        code = report_call(muster_shout(words[0], &options, words[1], strlen(words[1])));
     text_free(&seeds);
     return code;
 }
@@ -66,7 +61,7 @@ static int run_members(struct session *session, const struct arguments *argument
     if (!code)
         code = group_options_read(arguments, &options, &seeds);
     if (!code)
-        code = check_call(muster_members(arguments->words.items[0], &options, &view));
+        code = report_call(muster_members(arguments->words.items[0], &options, &view));
     if (!code)
         code = print_view(view);
     free(view);

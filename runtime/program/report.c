@@ -45,6 +45,11 @@ void report(const char *format, ...)
     text_free(&line);
 }
 
+int report_call(int status)
+{
+    return status ? fail(exit_code_of(status), "%s", muster_error()) : EXIT_DONE;
+}
+
 int fail_to_print(int error)
 {
     if (error == EPIPE)

@@ -30,6 +30,9 @@ void report(const char *format, ...) MUSTER_FORMAT(1, 2);
 #define fail(code, ...) (report(__VA_ARGS__), (code))
 #define fail_no_memory() fail(EXIT_REFUSED, "out of memory")
 
+/* Reports the failure of a library call, if it is one. */
+int report_call(int status);
+
 /* Reports why standard output took no more. A reader that has left is no news. */
 int fail_to_print(int error);
 

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -127,12 +126,6 @@ int session_check_url(const char *url, const char *given_by)
         return EXIT_DONE;
     return fail(EXIT_USAGE, "%s takes a node's address, unix:PATH or tcp://HOST:PORT, not '%s'",
                 given_by, url);
-}
-
-static const char *given_or_inherited(const char *given, const char *variable)
-{
-    const char *inherited = getenv(variable);
-    return given ? given : inherited && *inherited ? inherited : NULL;
 }
 
 muster_options session_options(struct session *session, const struct arguments *arguments,
@@ -292,11 +285,6 @@ static int await(struct session *session, muster_future *future, bool cancel)
         session_sleep(session);
     }
     return session_check(session, status);
-}
-
-int session_await(struct session *session, int status, muster_future **future)
-{
-    return status ? session_check(session, status) : await(session, *future, false);
 }
 
 int session_await_match(struct session *session, int status, muster_future **future)

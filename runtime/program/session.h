@@ -80,14 +80,11 @@ int session_check(struct session *session, int status);
 
 /*
  * Sees through a call that returned `status` and made `*future`, and returns the library's status:
- * MUSTER_EPENDING if the session gave up. The caller frees the future.
+ * MUSTER_EPENDING if the session gave up. A signal cancels the call. The caller frees the future.
  */
-int session_await(struct session *session, int status, muster_future **future);
-
-/* The same for a call that a signal should cancel. */
 int session_await_match(struct session *session, int status, muster_future **future);
 
-/* The same again for a call that yields only its status. It frees the future. */
+/* The same for a change, which goes ahead and yields only its status. It frees the future. */
 int session_complete(struct session *session, int status, muster_future **future);
 
 /* And for one that yields a number. */

@@ -380,11 +380,6 @@ void conduit_expect(struct conduit *conduit, int64_t ms)
     set_patience(conduit, ms, true);
 }
 
-bool conduit_is_trusted(const struct conduit *conduit)
-{
-    return conduit->trusted;
-}
-
 enum admission conduit_check_password(struct conduit *conduit, struct slice password)
 {
     return guard_check_password(conduit->all->guard, (struct sockaddr *)&conduit->address, password,

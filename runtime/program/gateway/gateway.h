@@ -57,10 +57,10 @@ void conduit_pause(struct conduit *conduit, bool paused);
 /* Ends the conduit once nothing has come for so long, pauses aside. It may be NEVER. */
 void conduit_allow_silence(struct conduit *conduit, int64_t ms);
 
-/* Whether it needs no password: the node has no key, or the WebSocket's request had one. */
-bool conduit_is_trusted(const struct conduit *conduit);
-
-/* NULL if the conduit is trusted or the password is right, and otherwise words for the client. */
+/*
+ * NULL if the password is right, the node has none, or the WebSocket's request had it; and
+ * otherwise words for the client.
+ */
 const char *conduit_log_in(struct conduit *conduit, struct slice password);
 
 /* Sends what is unsent, and then hangs up. No event follows. */
