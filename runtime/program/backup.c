@@ -93,7 +93,7 @@ const struct command command_restore = {
     .details = "DIR must be new or empty. It can then be served alone, or found a new cluster.\n"
                "A FILE of - is standard input.",
     .example = "muster restore monday.backup ./data",
-    .for_groups = true,
+    .no_client = true,
     .blocks = true,
     .run = run_restore,
 };

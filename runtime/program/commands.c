@@ -45,7 +45,7 @@ struct option_set command_options(const struct command *command)
     struct option_set options = command->options;
 
     options.has[OPTION_KEY_FILE] = options.has[OPTION_HELP] = true;
-    if (!command->for_groups && !command->serves)
+    if (!command->no_client)
         options.has[OPTION_URL] = options.has[OPTION_SPACE] = options.has[OPTION_RECONNECT] = true;
     if (command->takes_template)
         options.has[OPTION_WHERE] = true;

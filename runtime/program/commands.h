@@ -9,14 +9,14 @@ struct command {
     const char *name;
     const char *usage, *summary, *details, *example;
     struct option_set options; /* beside those that every client takes */
-    bool serves;               /* it is a node, not a client */
-    bool for_groups;           /* it needs no node, and takes a key */
+    bool no_client;            /* so it is not connected to a node, and takes no --url */
     bool blocks;           /* in the library, so it has no session, and a signal simply ends it */
     bool never_gives_up;   /* on a lost connection, unless told to */
     bool takes_template;   /* its words are one, and end up in `arguments->pattern` */
     bool takes_command;    /* what follows "--" is a command, not further words */
     bool may_take_command; /* the same, but it can do without one */
-    const char *subject;   /* what its first word names, if that is a destination */
+    bool takes_no_words;
+    const char *subject;   /* what its first word names, if it needs one */
     bool takes_fields;     /* further words may follow that one */
     int (*run)(struct session *session, const struct arguments *arguments);
 };

@@ -1,15 +1,5 @@
 #include "runtime/program/group_options.h"
 
-int group_options_check_name(const struct arguments *arguments, const char *command)
-{
-    if (arguments->words.count == 0)
-        return fail(EXIT_USAGE, "%s needs a group's name", command);
-    if (arguments->words.count > 1)
-        return fail(EXIT_USAGE, "%s takes one group, but '%.200s' follows it", command,
-                    arguments->words.items[1]);
-    return EXIT_DONE;
-}
-
 const char *group_order_name(muster_order order)
 {
     static const char *const names[] = {

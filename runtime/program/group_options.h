@@ -19,7 +19,4 @@ int group_options_read(const struct arguments *arguments, muster_group_options *
 int group_options_order(const struct arguments *arguments, muster_order *order);
 const char *group_order_name(muster_order order);
 
-/* Checks that the only word is the group's name. */
-int group_options_check_name(const struct arguments *arguments, const char *command);
-
 #endif

@@ -54,14 +54,10 @@ static void print_names(struct text *out, const muster_tuple *tuple)
     print_value(out, muster_tuple_names(tuple));
 }
 
-static int list(struct session *session, const struct arguments *arguments,
-                const struct command *command, const struct column *columns, struct listing listing)
+static int list(struct session *session, const struct column *columns, struct listing listing)
 {
     bool as_table = isatty(STDOUT_FILENO);
 
-    if (arguments->words.count > 0)
-        return fail(EXIT_USAGE, "%s takes no words, but got '%s'", command->name,
-                    arguments->words.items[0]);
     if (!as_table)
         listing.print = print_names;
     int code = as_table ? print_headings(session, columns) : EXIT_DONE;
@@ -81,7 +77,8 @@ static void print_destination(struct text *out, const muster_tuple *tuple)
 
 static int run_destinations(struct session *session, const struct arguments *arguments)
 {
-    return list(session, arguments, &command_destinations, destination_columns,
+    (void)arguments;
+    return list(session, destination_columns,
                 (struct listing){fetch_destinations, .print = print_destination});
 }
 
@@ -92,6 +89,7 @@ const struct command command_destinations = {
     .details = "Prints a JSON object for each, which also has its settings. On a terminal it\n"
                "prints a table.",
     .example = "muster destinations | jq 'select(.ready > 0)'",
+    .takes_no_words = true,
     .run = run_destinations,
 };
 
@@ -107,7 +105,8 @@ static void print_space(struct text *out, const muster_tuple *tuple)
 
 static int run_spaces(struct session *session, const struct arguments *arguments)
 {
-    return list(session, arguments, &command_spaces, space_columns,
+    (void)arguments;
+    return list(session, space_columns,
                 (struct listing){fetch_spaces, .print = print_space});
 }
 
@@ -118,6 +117,7 @@ const struct command command_spaces = {
     .details = "Prints a JSON object for each, or on a terminal a table. Messages are not\n"
                "counted: `muster destinations` has those.",
     .example = "muster spaces | jq 'select(.dead > 0)'",
+    .takes_no_words = true,
     .run = run_spaces,
 };
 
@@ -135,7 +135,8 @@ static void print_client(struct text *out, const muster_tuple *tuple)
 
 static int run_clients(struct session *session, const struct arguments *arguments)
 {
-    return list(session, arguments, &command_clients, client_columns,
+    (void)arguments;
+    return list(session, client_columns,
                 (struct listing){fetch_clients, .print = print_client});
 }
 
@@ -146,5 +147,6 @@ const struct command command_clients = {
     .details = "Prints a JSON object for each, or on a terminal a table. In a cluster it lists\n"
                "those of every node.",
     .example = "muster clients | jq 'select(.holds > 0)'",
+    .takes_no_words = true,
     .run = run_clients,
 };

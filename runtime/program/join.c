@@ -132,9 +132,9 @@ static int run_join(struct session *session, const struct arguments *arguments)
         .member = {.session = session, .arguments = arguments, .on_event = on_event},
         .input.max_line_bytes = MUSTER_MAX_MESSAGE_BYTES + LINE_TRIMMINGS_BYTES,
     };
-    int code = group_options_check_name(arguments, "join");
+    int code = member_join(&joiner.member);
 
-    if (code || (code = member_join(&joiner.member)))
+    if (code)
         return code;
     while (!member_is_gone(&joiner.member))
         step(&joiner);
@@ -160,6 +160,7 @@ const struct command command_join = {
     .example = "muster join chat --name ann\n"
                "  muster join chat --bind 10.0.0.2:7400 --seed 10.0.0.1:7400 --key-file chat.key",
     .options = {MEMBER_OPTIONS},
-    .for_groups = true,
+    .no_client = true,
+    .subject = "a group",
     .run = run_join,
 };

@@ -25,7 +25,7 @@ const struct command command_keygen = {
     .details = "Only this user can read FILE, and an existing one is never replaced. Copy it to\n"
                "every machine, and name it with --key-file or MUSTER_KEY_FILE.",
     .example = "muster keygen chat.key",
-    .for_groups = true,
+    .no_client = true,
     .blocks = true,
     .run = run_keygen,
 };
@@ -61,7 +61,7 @@ const struct command command_token = {
     .details = "A node with this key asks for it, unless it has --password-file. The key cannot\n"
                "be found from it.",
     .example = "muster token cluster.key",
-    .for_groups = true,
+    .no_client = true,
     .blocks = true,
     .run = run_token,
 };
@@ -92,7 +92,7 @@ const struct command command_certificate = {
     .summary = "Print a key's certificate, for clients to trust",
     .details = "It is PEM, holds no secret, and is for the host name \"muster\".",
     .example = "muster certificate cluster.key",
-    .for_groups = true,
+    .no_client = true,
     .blocks = true,
     .run = run_certificate,
 };

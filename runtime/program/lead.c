@@ -281,14 +281,11 @@ static int run_lead(struct session *session, const struct arguments *arguments)
     struct candidate candidate = {
         .member = {.session = session, .arguments = arguments, .on_event = on_event},
     };
-    int code = group_options_check_name(arguments, "lead");
-
-    if (code)
-        return code;
     int error = guardian_start(&candidate.guardian, 1);
+
     if (error)
         return fail(EXIT_REFUSED, "cannot start a process: %s", strerror(error));
-    code = member_join(&candidate.member);
+    int code = member_join(&candidate.member);
     if (!code)
         code = stand(&candidate);
     guardian_stop(&candidate.guardian);
@@ -306,7 +303,8 @@ const struct command command_lead = {
         "COMMAND ends by itself, lead leaves and exits with its status.",
     .example = "muster lead scheduler -- ./schedule-jobs",
     .options = {MEMBER_OPTIONS},
-    .for_groups = true,
+    .no_client = true,
     .takes_command = true,
+    .subject = "a group",
     .run = run_lead,
 };

@@ -2,15 +2,6 @@
 #include "runtime/program/commands.h"
 #include "runtime/program/words.h"
 
-static int check_token(const struct arguments *arguments, bool fields_follow)
-{
-    if (arguments->words.count == 0)
-        return fail(EXIT_USAGE, "give the token that `take --lease` or `receive --lease` printed");
-    if (arguments->words.count > 1 && !fields_follow)
-        return fail(EXIT_USAGE, "give one token, but '%s' follows it", arguments->words.items[1]);
-    return EXIT_DONE;
-}
-
 static int make_result(const struct arguments *arguments, muster_tuple **result)
 {
     struct words fields = {arguments->words.items + 1, arguments->words.count - 1};
@@ -32,10 +23,8 @@ static int run_done(struct session *session, const struct arguments *arguments)
 {
     muster_tuple *result = NULL;
     muster_future *future;
-    int code = check_token(arguments, true);
+    int code = make_result(arguments, &result);
 
-    if (!code)
-        code = make_result(arguments, &result);
     if (!code) {
         int status = muster_finish_async(session->space, arguments->words.items, 1, &result,
                                          result ? 1 : 0, &future);
@@ -53,17 +42,16 @@ const struct command command_done = {
                "writes nothing, if the lease is no longer yours.",
     .example = "muster done \"$token\" result 17 ok=true",
     .options = {WITH(PRIORITY), WITH(TTL), WITH(DELAY)},
+    .subject = "a lease's token",
+    .takes_fields = true,
     .run = run_done,
 };
 
 static int run_renew(struct session *session, const struct arguments *arguments)
 {
     muster_future *future;
-    int code = check_token(arguments, false);
-
-    if (code)
-        return code;
     int status = muster_renew_async(session->space, arguments->words.items, 1, &future);
+
     return session_fail(session, session_complete(session, status, &future));
 }
 
@@ -73,6 +61,7 @@ const struct command command_renew = {
     .summary = "Start a lease's term anew",
     .details = "Exits 4 if the lease is no longer yours.",
     .example = "muster renew \"$token\"",
+    .subject = "a lease's token",
     .run = run_renew,
 };
 
@@ -80,12 +69,9 @@ static int run_release(struct session *session, const struct arguments *argument
 {
     int64_t delay_ms = GIVEN(arguments, DELAY) ? arguments->delay_ms : MUSTER_BACKOFF;
     muster_future *future;
-    int code = check_token(arguments, false);
-
-    if (code)
-        return code;
     int status = muster_release_async(session->space, arguments->words.items[0], delay_ms,
                                       arguments->reason, &future);
+
     return session_fail(session, session_complete(session, status, &future));
 }
 
@@ -98,5 +84,6 @@ const struct command command_release = {
         "tries it is parked as dead. Exits 4 if the lease is no longer yours.",
     .example = "muster release \"$token\" --delay 30s --reason 'the printer is busy'",
     .options = {WITH(DELAY), WITH(REASON)},
+    .subject = "a lease's token",
     .run = run_release,
 };

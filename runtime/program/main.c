@@ -68,6 +68,9 @@ static int check_usage(const struct command *command, const struct arguments *ar
                     command->name, command->name);
     if (command->takes_template && arguments->words.count == 0)
         return fail(EXIT_USAGE, "%s needs a template; ... matches every tuple", command->name);
+    if (command->takes_no_words && arguments->words.count > 0)
+        return fail(EXIT_USAGE, "%s takes no words, but got '%.200s'", command->name,
+                    arguments->words.items[0]);
     return command->subject ? check_subject(command, arguments->words) : EXIT_DONE;
 }
 
@@ -89,7 +92,7 @@ static int run_in_session(const struct command *command, const struct arguments 
     int code = session_open(&session);
     if (code)
         return code;
-    if (!command->serves && !command->for_groups)
+    if (!command->no_client)
         code = session_connect(&session, arguments,
                                command->never_gives_up || runs_command(command, arguments));
     if (!code)
@@ -106,7 +109,7 @@ static int run(const struct command *command, struct arguments arguments)
     int code = options_settle(&arguments, command_options(command));
     if (!code)
         code = check_usage(command, &arguments);
-    if (!code && !command->for_groups && runs_command(command, &arguments))
+    if (!code && !command->no_client && runs_command(command, &arguments))
         code = export_address(&arguments);
     if (!code && command->takes_template)
         code = words_to_template(arguments.words, arguments.where, &arguments.pattern);

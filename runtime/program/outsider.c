@@ -55,11 +55,9 @@ static int run_members(struct session *session, const struct arguments *argument
     muster_group_options options;
     muster_view *view = NULL;
     struct text seeds = {0};
-    int code = group_options_check_name(arguments, "members");
+    int code = group_options_read(arguments, &options, &seeds);
 
     (void)session;
-    if (!code)
-        code = group_options_read(arguments, &options, &seeds);
     if (!code)
         code = report_call(muster_members(arguments->words.items[0], &options, &view));
     if (!code)
@@ -77,7 +75,7 @@ const struct command command_shout = {
                "was founded with --closed refuses it.",
     .example = "muster shout chat 'lunch is here' --name kitchen",
     .options = {OUTSIDER_OPTIONS, WITH(NAME)},
-    .for_groups = true,
+    .no_client = true,
     .blocks = true,
     .run = run_shout,
 };
@@ -91,7 +89,8 @@ const struct command command_members = {
         "oldest member, who leads, comes first.",
     .example = "muster members chat",
     .options = {OUTSIDER_OPTIONS},
-    .for_groups = true,
+    .no_client = true,
     .blocks = true,
+    .subject = "a group",
     .run = run_members,
 };

@@ -53,8 +53,7 @@ static int run_stats(struct session *session, const struct arguments *arguments)
     muster_future *future = NULL;
     struct text line = {0};
 
-    if (arguments->words.count > 0)
-        return fail(EXIT_USAGE, "stats takes no words, but got '%s'", arguments->words.items[0]);
+    (void)arguments;
     int status = session_await_match(session, muster_stats_async(session->space, &future), &future);
     muster_tuple *stats = status ? NULL : muster_future_claim(future, 0);
     muster_future_free(future);
@@ -72,6 +71,7 @@ const struct command command_stats = {
     .summary = "Print the node's statistics",
     .details = "Prints one JSON object about the node that it reached.",
     .example = "muster stats --url tcp://127.0.0.1:7400",
+    .takes_no_words = true,
     .run = run_stats,
 };
 

@@ -215,6 +215,6 @@ const struct command command_serve = {
     .example = "muster serve ./data --listen default --listen tcp://127.0.0.1:7400",
     .options = {WITH(MEMORY), WITH(LISTEN), WITH(SOCKET_MODE), WITH(MAX_MEMORY),
                 WITH(MAX_CONNECTIONS), WITH(BIND), WITH(ROSTER), GATEWAY_OPTIONS},
-    .serves = true,
+    .no_client = true,
     .run = run_serve,
 };

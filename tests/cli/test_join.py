@@ -223,7 +223,7 @@ def test_groups_are_apart(bare):
     ("words", "cause"),
     [
         ("join", "needs a group"),
-        ("join g h", "one group"),
+        ("join g h", "join takes a group, but 'h' follows it"),
         ("join g --order lifo", "fifo, causal or total"),
         ("join g --wait 65", "from 1 to 64"),
         ("join g --timeout 0", "from 1ms"),

@@ -63,7 +63,7 @@ def test_each_command_has_help_with_an_example(bare, name):
         ("take a --lease 0", "from 1ms"),
         ("take a --tries 2", "needs --lease"),
         ("done", "token"),
-        ("renew a b", "one token"),
+        ("renew a b", "renew takes a lease's token, but 'b' follows it"),
         ("stats a", "no words"),
         ("work a", "needs a command"),
         ("work -- true", "needs a template"),

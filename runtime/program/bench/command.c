@@ -169,6 +169,6 @@ const struct command command_bench = {
                "  muster bench group --order causal --members 5",
     .options = {COMMON_OPTIONS, WITH(CLIENTS), WITH(CONSUMERS), WITH(URL), WITH(RECONNECT),
                 WITH(MEMBERS), WITH(ORDER), WITH(CREATE), OUTSIDER_OPTIONS},
-    .for_groups = true, /* the other works make their own connections, to a space of their own */
+    .no_client = true, /* the works make their own connections, to a space of their own */
     .run = run_bench,
 };
