@@ -29,7 +29,7 @@ typedef struct muster_options {
      * one, only that loop's thread may use the handle, and only through asynchronous calls.
      */
     struct uv_loop_s *loop;
-    const char *space;    /* "default" */
+    const char *space;    /* "default"; or on a node, $MUSTER_SPACE if that is set */
     int64_t connect_ms;   /* how long the first connection is tried: 2 s, or MUSTER_FOREVER */
     int64_t reconnect_ms; /* and a lost one, before calls fail: 30 s, or MUSTER_FOREVER */
     /* From muster_keygen: TCP is then always TLS. NULL means $MUSTER_KEY_FILE, and "" no key. */

@@ -221,9 +221,12 @@ int handle_open(muster_space **space, const struct whereabouts *node, const must
 
 int muster_open(muster_space **space, const char *url, const muster_options *options)
 {
-    static const muster_options defaults;
+    muster_options own = options ? *options : (muster_options){0};
+    const char *place = or_environment(url, "MUSTER_URL");
 
-    return handle_open(space, &(struct whereabouts){.url = url}, options ? options : &defaults);
+    if (!place || (strcmp(place, "memory:") != 0 && strncmp(place, "dir:", 4) != 0))
+        own.space = or_environment(own.space, "MUSTER_SPACE");
+    return handle_open(space, &(struct whereabouts){.url = url}, &own);
 }
 
 int muster_named(muster_space *space, const char *name, muster_space **named)

@@ -148,6 +148,7 @@ int site_open(void **scheme)
     /* No test may find a node that is not its own. */
     setenv("XDG_RUNTIME_DIR", site.folder, 1);
     unsetenv("MUSTER_URL");
+    unsetenv("MUSTER_SPACE");
 
     jobs = TEMPLATE("job :int");
     if (*scheme) {

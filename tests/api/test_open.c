@@ -77,6 +77,21 @@ TEST(an_option_names_the_space)
     muster_close(named);
 }
 
+TEST(the_environment_names_the_space_unless_an_option_does)
+{
+    muster_space *inherited, *given;
+
+    setenv("MUSTER_SPACE", "other", 1);
+    OK(muster_open(&inherited, site.url, NULL));
+    OK(muster_open(&given, site.url, &(muster_options){.space = "default"}));
+    unsetenv("MUSTER_SPACE");
+    write_jobs(inherited, 1, 1);
+    write_jobs(given, 2, 2);
+    muster_close(inherited);
+    muster_close(given);
+    assert_jobs(space, "2");
+}
+
 TEST(each_space_in_memory_is_new)
 {
     write_jobs(space, 1, 1);
@@ -188,6 +203,7 @@ int main(void)
         AT(no_url_means_the_environment_and_then_the_default_node, "tcp:"),
         NOWHERE(a_default_folder_that_others_can_enter_is_refused),
         REMOTE(an_option_names_the_space),
+        AT(the_environment_names_the_space_unless_an_option_does, "unix:"),
         AT(each_space_in_memory_is_new, "memory:"),
         DURABLE(a_folder_has_one_user_at_a_time),
         REMOTE(a_node_refuses_what_is_taken_or_beyond_loopback),

@@ -36,6 +36,7 @@ def bare(monkeypatch, caplog):
     with Muster() as muster:
         monkeypatch.setenv("XDG_RUNTIME_DIR", str(muster.home))
         monkeypatch.delenv("MUSTER_URL", raising=False)
+        monkeypatch.delenv("MUSTER_SPACE", raising=False)
         monkeypatch.delenv("MUSTER_KEY_FILE", raising=False)
         yield muster
         signal.alarm(0)

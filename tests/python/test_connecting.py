@@ -25,6 +25,16 @@ def test_the_environment_names_the_node_and_its_key(keyed, connect, monkeypatch)
     assert connect(keyed.urls[0]).count() == 0
 
 
+def test_the_environment_names_the_space_and_listings_show_it(muster, connect, monkeypatch):
+    monkeypatch.setenv("MUSTER_SPACE", "other")
+    space = connect()
+    space.write("a")
+    assert connect(space="default").count(...) == 0
+    assert space.spaces() == muster("spaces").lines
+    assert [each["name"] for each in space.spaces()] == ["other"]
+    assert len(space.clients()) >= 1 and all("address" in each for each in space.clients())
+
+
 def test_each_mistake_with_a_key_is_named(keyed, connect):
     secure, key = keyed.urls[1], keyed.home / "key"
     with pytest.raises(Denied, match="demands a key"):

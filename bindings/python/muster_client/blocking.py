@@ -225,6 +225,8 @@ class Space(_Handle[aio.Space]):
     unsubscribe = _blocking(aio.Space.unsubscribe)
     send_back = _blocking(aio.Space.send_back)
     destinations = _blocking(aio.Space.destinations)
+    spaces = _blocking(aio.Space.spaces)
+    clients = _blocking(aio.Space.clients)
     stats = _blocking(aio.Space.stats)
 
     def close(self) -> None:

@@ -269,15 +269,26 @@ class Space(Handle, Closing):
         """Moves dead letters, as from "DLQ.orders", to where they came from, and counts them."""
         return int((await self._change(Op.SEND_BACK, self._path(queue), selection(where))).value)
 
-    async def destinations(self) -> list[dict[str, Any]]:
-        """The queues, subscriptions, subscribed topics and advertisements."""
+    async def _listing(self, op: Op, *arguments: Any) -> list[dict[str, Any]]:
         listing, after = [], 0
         with suppress(Timeout):
             while True:
-                page = await self._link.call(Call(Op.LIST, self._name, after))
+                page = await self._link.call(Call(op, *arguments, after))
                 listing += [item.content[-1] for item in page.items]
                 after = page.items[-1].place
         return listing
+
+    async def destinations(self) -> list[dict[str, Any]]:
+        """The queues, subscriptions, subscribed topics and advertisements."""
+        return await self._listing(Op.LIST, self._name)
+
+    async def spaces(self) -> list[dict[str, Any]]:
+        """The spaces that have tuples, with how many are in each state."""
+        return await self._listing(Op.SPACES)
+
+    async def clients(self) -> list[dict[str, Any]]:
+        """The clients that are connected to any node."""
+        return await self._listing(Op.CLIENTS)
 
     async def stats(self) -> dict[str, Any]:
         """The statistics of the node that this connection has reached."""
@@ -288,7 +299,7 @@ class Space(Handle, Closing):
 async def connect(
     url: str | None = None,
     *,
-    space: str = "default",
+    space: str | None = None,
     key_file: str | os.PathLike[str] | None = None,
     client_id: str | None = None,
     reconnect: Duration | None = 30,
@@ -297,10 +308,11 @@ async def connect(
     """Connects to the first node that answers.
 
     `url` is one or more of unix:PATH and tcp://HOST:PORT, with commas between. Without it, the
-    address is $MUSTER_URL, or else this user's default socket. `key_file` is $MUSTER_KEY_FILE
-    unless given, and "" is no key. A lost connection is tried for `reconnect`, or for ever if None.
+    address is $MUSTER_URL, or else this user's default socket. Unless given, `space` is
+    $MUSTER_SPACE or "default", and `key_file` is $MUSTER_KEY_FILE; "" is no key. A lost connection
+    is tried for `reconnect`, or for ever if None.
     """
-    name = check_space(space)
+    name = check_space(os.environ.get("MUSTER_SPACE") or "default" if space is None else space)
     link = Link(
         addresses(url),
         tls_context(key_file),
