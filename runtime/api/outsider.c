@@ -45,8 +45,8 @@ int muster_shout(const char *name, const muster_group_options *options, const vo
     muster_group *group;
 
     if (size > MUSTER_MAX_SHOUT_BYTES)
-        return api_fail(MUSTER_ELIMIT, "a shout takes at most %d bytes, not %zu",
-                        MUSTER_MAX_SHOUT_BYTES, size);
+        return api_fail(MUSTER_EINVAL, "a shout takes at most %d KiB; a member can send more",
+                        MUSTER_MAX_SHOUT_BYTES >> 10);
     int status = open_outsider(&group, name, options, GROUP_SHOUTER, (struct slice){data, size});
     return status ? status : close_outsider(group, await_kind(group, MUSTER_GROUP_ENDED, &event));
 }

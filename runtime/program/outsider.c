@@ -14,9 +14,6 @@ static int check_shout(struct words words)
     if (words.count > 2)
         return fail(EXIT_USAGE, "shout takes one text, but '%.200s' follows it; quote them as one",
                     words.items[2]);
-    if (strlen(words.items[1]) > MUSTER_MAX_SHOUT_BYTES)
-        return fail(EXIT_USAGE, "a shout takes up to %d KiB; a member can send more, with join",
-                    MUSTER_MAX_SHOUT_BYTES >> 10);
     return EXIT_DONE;
 }
 

@@ -155,7 +155,7 @@ TEST(outsiders_shout_and_list)
     assert_true(event.from.id == 0 && strcmp(event.from.name, "crier") == 0);
     OK(muster_shout("g", NULL, most, MUSTER_MAX_SHOUT_BYTES));
     assert_int_equal(expect(pair.b, MUSTER_GROUP_MESSAGE).size, MUSTER_MAX_SHOUT_BYTES);
-    FAILS(muster_shout("g", NULL, most, sizeof most), MUSTER_ELIMIT, "at most");
+    FAILS(muster_shout("g", NULL, most, sizeof most), MUSTER_EINVAL, "at most");
 
     OK(muster_members("g", NULL, &view));
     close_pair(pair);
