@@ -274,6 +274,13 @@ def test_an_advertisement_is_listed_while_it_is_open(space):
     assert space.destinations() == []
 
 
+def test_a_shared_subscription_may_be_no_local(muster, space):
+    with space.subscribe("t", name="s", shared=True, no_local=True) as consumer:
+        space.publish("t", "own")
+        muster("pub t other")
+        assert consumer.receive().body == "other"
+
+
 def test_closing_a_consumer_ends_a_receive(muster, space, later):
     consumer = space.consume("q")
     receive = later(consumer.receive)

@@ -150,8 +150,8 @@ class Handle(Writer):
         names = self._link.names
         if (name is not None) != (durable or shared):
             raise Invalid("a subscription has a name if, and only if, it is durable or shared")
-        if no_local and (shared or (durable and not names.has_client_id)):
-            raise Invalid("no_local cannot be shared, and if durable it needs a client id")
+        if no_local and durable and not names.has_client_id:
+            raise Invalid("a durable subscription needs a client id to be no-local")
         if name is not None:
             source = path("durable" if durable else "shared", names.subscription(name), self._name)
         elif self._work or ack == "client":
