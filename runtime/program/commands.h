@@ -16,8 +16,8 @@ struct command {
     bool takes_command;    /* what follows "--" is a command, not further words */
     bool may_take_command; /* the same, but it can do without one */
     bool takes_no_words;
-    const char *subject;   /* what its first word names, if it needs one */
-    bool takes_fields;     /* further words may follow that one */
+    const char *subject; /* what its first word names, if it needs one */
+    bool takes_fields;   /* further words may follow that one */
     int (*run)(struct session *session, const struct arguments *arguments);
 };
 

@@ -8,7 +8,8 @@ enum {
 
 struct feed feed_of(struct session *session, const struct arguments *arguments)
 {
-    return (struct feed){session, arguments, .wanted = GIVEN(arguments, COUNT) ? arguments->count : INT64_MAX};
+    return (struct feed){session, arguments,
+                         .wanted = GIVEN(arguments, COUNT) ? arguments->count : INT64_MAX};
 }
 
 void feed_free(struct feed *feed)

@@ -20,7 +20,7 @@ struct relay {
     struct store store;
     struct pump *pumps[2];
     size_t pump_count;
-    uint64_t losses; /* as the session counted them when the round began */
+    uint64_t losses;        /* as the session counted them when the round began */
     struct contact contact; /* with the target */
     bool announced;
     struct problem trouble; /* the latest that was told, until all is well again */

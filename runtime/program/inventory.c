@@ -106,8 +106,7 @@ static void print_space(struct text *out, const muster_tuple *tuple)
 static int run_spaces(struct session *session, const struct arguments *arguments)
 {
     (void)arguments;
-    return list(session, space_columns,
-                (struct listing){fetch_spaces, .print = print_space});
+    return list(session, space_columns, (struct listing){fetch_spaces, .print = print_space});
 }
 
 const struct command command_spaces = {
@@ -136,8 +135,7 @@ static void print_client(struct text *out, const muster_tuple *tuple)
 static int run_clients(struct session *session, const struct arguments *arguments)
 {
     (void)arguments;
-    return list(session, client_columns,
-                (struct listing){fetch_clients, .print = print_client});
+    return list(session, client_columns, (struct listing){fetch_clients, .print = print_client});
 }
 
 const struct command command_clients = {

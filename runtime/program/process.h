@@ -31,7 +31,8 @@ int guardian_start(struct guardian *guardian, size_t slots);
 void guardian_stop(struct guardian *guardian);
 
 /* One that has no groups. So long after our death it runs this program, with these arguments. */
-int guardian_start_with_errand(struct guardian *guardian, const char *const *argv, unsigned delay_s);
+int guardian_start_with_errand(struct guardian *guardian, const char *const *argv,
+                               unsigned delay_s);
 void guardian_dismiss(struct guardian *guardian);
 
 struct process_spec {

@@ -258,12 +258,13 @@ size_t words_arity(struct words words)
 static bool is_of_type(muster_value value, muster_blank blank)
 {
     static const muster_type types[] = {
-        [MUSTER_ANY_INT] = MUSTER_INT,   [MUSTER_ANY_FLOAT] = MUSTER_FLOAT,
-        [MUSTER_ANY_STR] = MUSTER_STR,   [MUSTER_ANY_BOOL] = MUSTER_BOOL,
+        [MUSTER_ANY_INT] = MUSTER_INT,     [MUSTER_ANY_FLOAT] = MUSTER_FLOAT,
+        [MUSTER_ANY_STR] = MUSTER_STR,     [MUSTER_ANY_BOOL] = MUSTER_BOOL,
         [MUSTER_ANY_BYTES] = MUSTER_BYTES, [MUSTER_ANY_ARRAY] = MUSTER_ARRAY,
         [MUSTER_ANY_MAP] = MUSTER_MAP,
     };
-    return blank == MUSTER_ANY || types[blank] == (value.type == MUSTER_UINT ? MUSTER_INT : value.type);
+    return blank == MUSTER_ANY ||
+           types[blank] == (value.type == MUSTER_UINT ? MUSTER_INT : value.type);
 }
 
 static bool word_matches(const char *word, muster_value value)

@@ -106,7 +106,11 @@ static int reach_node(struct stomp_client *client, const char *given_id)
     spell_client_id(&id, given_id ? given_id : "");
     client->has_id = id.size > 0;
     muster_options options = {
-        .connect_ms = NODE_PATIENCE_MS, .client_id = id.data, .halt_on_refusal = true, .label = "stomp",};
+        .connect_ms = NODE_PATIENCE_MS,
+        .client_id = id.data,
+        .halt_on_refusal = true,
+        .label = "stomp",
+    };
     int status = id.failed ? stomp_no_memory(client)
                            : muster_node_connect(client->gateway->node, &client->space, &options);
     text_free(&id);
