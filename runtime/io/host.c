@@ -1,5 +1,6 @@
 #include "runtime/io/host.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 
@@ -12,6 +13,7 @@
 enum {
     DEFAULT_CONNECTIONS = 10000,
     OWN_DESCRIPTORS = 64, /* left for the store, the listeners and refusing one more */
+    REMINDER_MS = 60000,
 };
 
 struct host {
@@ -23,7 +25,9 @@ struct host {
     bool replayed, misread;  /* any record of the store's, and the latest */
     uint64_t arrivals;
     int64_t started_ms;
+    int64_t remind_ms[HOST_REFUSALS];
     muster_failure_cb *on_failure;
+    muster_notice_cb *on_notice;
     void *arg;
 };
 
@@ -64,6 +68,21 @@ static void work(struct host *host)
         peering_send(host->peering, host->node);
 }
 
+void host_warn(struct host *host, enum host_refusal refusal, const char *cause)
+{
+    static const char *const consequences[HOST_REFUSALS] = {
+        [HOST_REFUSES_WRITES] = "refusing writes",
+        [HOST_REFUSES_CLIENTS] = "keeping new clients waiting",
+    };
+    char text[128];
+
+    if (!host->on_notice || steady_ms() < host->remind_ms[refusal])
+        return;
+    host->remind_ms[refusal] = steady_ms() + REMINDER_MS;
+    snprintf(text, sizeof text, "%s: %s", consequences[refusal], cause);
+    host->on_notice(text, host->arg);
+}
+
 void host_turn(struct host *host)
 {
     work(host);
@@ -71,7 +90,10 @@ void host_turn(struct host *host)
         port->on_change(port);
     int64_t idle_ms = node_idle_ms(host->node);
     const struct error *failure = host_failure(host);
+    const char *shortage = node_shortage(host->node);
 
+    if (shortage)
+        host_warn(host, HOST_REFUSES_WRITES, shortage);
     if (host->peering && !failure) {
         peering_report(host->peering, host->node);
         idle_ms = MIN(idle_ms, peering_idle_ms(host->peering));
@@ -188,6 +210,7 @@ int host_open(struct host **host, uv_loop_t *loop, const muster_node_options *op
     }
     made->started_ms = steady_ms();
     made->on_failure = options->on_failure;
+    made->on_notice = options->on_notice;
     made->arg = options->arg;
     ticker_start(&made->ticker, loop, on_turn);
     *host = made;

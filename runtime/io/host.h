@@ -37,6 +37,15 @@ void host_hurry(struct host *host);
 
 void host_pack_stats(struct host *host, struct buffer *item);
 
+enum host_refusal {
+    HOST_REFUSES_WRITES,
+    HOST_REFUSES_CLIENTS,
+    HOST_REFUSALS,
+};
+
+/* Tells the operator, but of each kind only once a minute. */
+void host_warn(struct host *host, enum host_refusal refusal, const char *cause);
+
 /* NULL, or why the node has stopped. */
 const struct error *host_failure(const struct host *host);
 

@@ -37,8 +37,11 @@ static void on_callers(uv_poll_t *poll, int status, int ready)
     for (int i = 0; i < ACCEPTS_PER_TURN && fd >= 0; i++)
         if ((fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0)
             peers_admit(&listener->server->peers, fd, !listener->address.local.sun_family);
+    int cause = fd < 0 && errno != EAGAIN && errno != ECONNABORTED ? -errno : status;
+
     /* With no descriptor to give it, a caller stays in the backlog, and polling would spin. */
-    if (status < 0 || (fd < 0 && errno != EAGAIN && errno != ECONNABORTED)) {
+    if (cause < 0) {
+        host_warn(listener->server->peers.host, HOST_REFUSES_CLIENTS, uv_strerror(cause));
         uv_poll_stop(poll);
         uv_timer_start(&listener->rest, on_rested, REST_MS, 0);
     }

@@ -49,7 +49,10 @@ bool replica_explain(const struct replica *replica, struct error *why)
     const struct peer *full = find_full(replica);
     bool all_heard = count_heard(replica) == replica->peer_count, lasting = true;
 
-    if (replica_is_full(replica))
+    if (replica_is_full(replica) && log_lacks_descriptors(replica->log))
+        error_format(why, MUSTER_EUNREACHABLE,
+                     "this node cannot keep up with the cluster: too many files are open");
+    else if (replica_is_full(replica))
         error_format(why, MUSTER_EUNREACHABLE,
                      "this node's disk is too full to keep up with the cluster; free some space");
     else if (replica->ended.status)

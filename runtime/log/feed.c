@@ -113,10 +113,11 @@ static bool send_piece(struct replica *replica, struct peer *peer)
     if (bytes.size == 0 && !probe)
         return false;
 
-    struct buffer *out = draft_for(replica, feed, MESSAGE_STREAM, 3);
+    struct buffer *out = draft_for(replica, feed, MESSAGE_STREAM, 4);
     pack_uint(out, replica->tickets);
     pack_uint(out, replica->ledger.position);
     pack_bytes(out, bytes);
+    pack_uint(out, replica->machine.live_bytes(replica->machine.arg));
     if (!replica_tell(replica, peer->member, out))
         return false;
     feed->told_ticket = replica->tickets;

@@ -72,6 +72,7 @@ static void receive_stream(struct replica *replica, struct reader *items)
     following->ticket = read_uint(items);
     following->leader_position = read_uint(items);
     struct slice bytes = read_bytes(items);
+    following->leader_live_bytes = read_uint(items);
     buffer_append(&following->input, bytes.data, bytes.size);
     following->received += bytes.size;
     replica_need(replica, !following->input.failed);
@@ -146,11 +147,20 @@ static bool take(struct replica *replica, struct slice record)
 {
     if (replica->state == MACHINE_COPYING)
         return take_copied(replica, record);
-    if (replica->state != MACHINE_SOUND)
+    if (replica->state != MACHINE_SOUND || !shortage_admits(replica, record.size))
         return false;
     apply(replica, record);
     replica_store(replica, record);
     return true;
+}
+
+/* A new attempt, so that what is still on its way is ignored. Clients keep their tunnels. */
+static void ask_for_copy(struct replica *replica)
+{
+    struct following *following = &replica->following;
+
+    buffer_free(&following->input);
+    *following = (struct following){following->member, ++replica->attempts, .wants_copy = true};
 }
 
 void follower_turn(struct replica *replica)
@@ -167,6 +177,9 @@ void follower_turn(struct replica *replica)
     while (following->phase == FOLLOW_STARTED && !replica->failure.status &&
            (size = records_peek(buffer_slice(&following->input), &record)) && take(replica, record))
         buffer_consume(&following->input, size);
+    if (replica_is_sound(replica) && following->input.size > 0 &&
+        shortage_allows_copy(replica, following->leader_live_bytes))
+        ask_for_copy(replica);
 }
 
 static void send_follow(struct replica *replica)
@@ -176,7 +189,7 @@ static void send_follow(struct replica *replica)
 
     pack_uint(out, replica->ledger.oath.promised);
     pack_uint(out, following->attempt);
-    pack_uint(out, replica->ledger.charter.epoch);
+    pack_uint(out, following->wants_copy ? 0 : replica->ledger.charter.epoch);
     pack_uint(out, replica->ledger.position);
     if (replica_tell(replica, following->member, out))
         following->phase = FOLLOW_ASKED;

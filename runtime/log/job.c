@@ -16,6 +16,11 @@ bool log_disk_full(int error)
     return error == -ENOSPC || error == -EDQUOT;
 }
 
+bool log_out_of_descriptors(int error)
+{
+    return error == -EMFILE || error == -ENFILE;
+}
+
 static bool out_of_room(int error)
 {
     return log_disk_full(error) || error == -EFBIG;
@@ -42,7 +47,7 @@ static bool may(struct log_job *job, const char *action, int64_t result)
 {
     if (must(job, action, result))
         return true;
-    job->refused = out_of_room(job->error) || job->error == -EMFILE || job->error == -ENFILE;
+    job->refused = out_of_room(job->error) || log_out_of_descriptors(job->error);
     return false;
 }
 

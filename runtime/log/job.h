@@ -61,6 +61,7 @@ void log_job_remove_newest(struct log_job *job);
 
 /* Whether giving up some of the spare would help with a negated errno. */
 bool log_disk_full(int error);
+bool log_out_of_descriptors(int error);
 
 /* Describes a failed disk call, and returns its status. */
 int log_disk_error(struct error *error, const struct disk *disk, const char *action,

@@ -209,6 +209,21 @@ static bool has_room(const struct replica *replica, const struct peer *peer)
     return !peer->report.full;
 }
 
+/* The leader's machine finds out about its own disk. */
+static bool has_spare(const struct replica *replica, const struct peer *peer)
+{
+    return peer == replica->peers || !(peer->report.full || peer->report.cramped);
+}
+
+const char *replica_cramped(const struct replica *replica)
+{
+    if (replica->leading.cramped)
+        EACH_PEER (peer, replica)
+            if (!has_spare(replica, peer))
+                return peer->name;
+    return NULL;
+}
+
 /* One that cannot commit is better gone, so that its clients are told why. */
 static bool must_make_way(const struct replica *replica)
 {
@@ -228,6 +243,7 @@ void leader_turn(struct replica *replica)
         return;
     }
     commit(replica);
+    replica->leading.cramped = !replica_is_majority(replica, peers_count_seats(replica, has_spare));
     if (replica->leading.committed >= replica->leading.chartered)
         review_seats(replica);
 }

@@ -42,6 +42,12 @@ bool log_has_plenty(const struct log *log, size_t bytes, uint64_t spare);
 /* Whether records that were never reserved are waiting for space that the disk has refused. */
 bool log_is_stuck(const struct log *log);
 
+/* Whether the latest refusal was for want of a file descriptor, and not of space. */
+bool log_lacks_descriptors(const struct log *log);
+
+/* The bytes that a snapshot could take, as the disk was last seen. */
+uint64_t log_snapshot_room(const struct log *log);
+
 /* Counts, since the store began, of the records appended and of those on disk. They only rise. */
 uint64_t log_appended(const struct log *log);
 uint64_t log_durable(const struct log *log);

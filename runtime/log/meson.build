@@ -15,6 +15,7 @@ library_sources += files(
   'replay.c',
   'replica.c',
   'room.c',
+  'shortage.c',
   'snapshot.c',
   'tail.c',
 )

@@ -113,13 +113,14 @@ void peers_update_own(struct replica *replica)
         .position = electing ? replica->ledger.position : 0,
         .place = replica->place,
         .full = replica_is_full(replica),
+        .cramped = replica->cramped.lasts,
     };
 }
 
 void peers_report(struct replica *replica)
 {
     const struct report *report = &replica->peers[0].report;
-    struct buffer *out = peers_draft(replica, MESSAGE_REPORT, OATH_ITEMS + 6);
+    struct buffer *out = peers_draft(replica, MESSAGE_REPORT, OATH_ITEMS + 7);
 
     pack_uint(out, report->role);
     oath_pack(out, &report->oath);
@@ -128,6 +129,7 @@ void peers_report(struct replica *replica)
     pack_uint(out, report->position);
     place_pack(out, &report->place);
     pack_bool(out, report->full);
+    pack_bool(out, report->cramped);
     if (!slice_equal(buffer_slice(out), buffer_slice(&replica->report))) {
         buffer_truncate(&replica->report, 0);
         pack_raw(&replica->report, buffer_slice(out));
@@ -149,6 +151,7 @@ static void receive_report(struct replica *replica, struct peer *peer, struct re
     report.position = read_uint(items);
     report.place = place_read(items);
     report.full = read_bool(items);
+    report.cramped = read_bool(items);
     if (items->bad || role > ROLE_LEADER)
         return;
     peer->report = report;

@@ -215,6 +215,7 @@ static void finish_installing(struct replica *replica)
     replica->state = MACHINE_SOUND;
     replica->copies++;
     replica->retry_ms = 0;
+    replica->starved.lasts = false;
 }
 
 static void look_at_disk(struct replica *replica)
@@ -279,6 +280,7 @@ void replica_receive(struct replica *replica, int64_t now_ms)
     peers_update_own(replica);
     if (replica->role == ROLE_FOLLOWER)
         follower_turn(replica);
+    shortage_turn(replica);
     if (replica->role == ROLE_LEADER)
         leader_turn(replica);
     if (replica->state == MACHINE_SPOILT)

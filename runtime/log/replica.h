@@ -29,6 +29,7 @@ struct replica_machine {
     void (*clear)(void *arg);
     bool (*is_empty)(void *arg);
     uint64_t (*live_bytes)(void *arg);
+    uint64_t (*spare_bytes)(void *arg); /* that a disk must keep while the live data grows */
 
     /* It may append from the start of the first until the end of the second. */
     int (*lead)(void *arg, struct error *error);
@@ -89,6 +90,9 @@ void replica_append(struct replica *replica, struct slice record);
 
 /* Bytes appended and not yet committed. */
 uint64_t replica_backlog(const struct replica *replica);
+
+/* NULL, or a member whose disk is nearly full, when no majority has room for more live data. */
+const char *replica_cramped(const struct replica *replica);
 
 /*
  * A ticket has passed once all that was appended before it is committed, and a majority has since

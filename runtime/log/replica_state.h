@@ -5,6 +5,7 @@
  *     peers.c      who is there, and reports  election.c   choosing a leader
  *     leader.c     commits and seats          feed.c       what a leader sends one follower
  *     follower.c   taking that in             explain.c    words and figures for people
+ *     shortage.c   a disk that is filling up
  *
  * Nodes ask each other nothing. Each tells the rest its report whenever that changes, and acts on
  * the latest that it has heard. A report shows only what is on its sender's disk.
@@ -21,7 +22,7 @@ enum message_kind {
     MESSAGE_ACK,    /* attempt, position on disk, ticket, credit */
     /* From a leader. Each starts with the follower's attempt. */
     MESSAGE_START,  /* whether a copy comes first */
-    MESSAGE_STREAM, /* ticket, the leader's position, bytes */
+    MESSAGE_STREAM, /* ticket, the leader's position, bytes, the size of its live data */
     MESSAGE_READY,  /* the follower's seat */
     MESSAGE_DROP,
 };
@@ -41,7 +42,8 @@ struct report {
     uint64_t nonce;           /* what it is backed as, and the id of any new seat that it gets */
     uint64_t epoch, position; /* at which its log ends, if it is idle or a candidate */
     struct place place;
-    bool full; /* its disk has no room for what it is sent */
+    bool full;    /* its disk has no room for what it is sent */
+    bool cramped; /* or none for the whole spare */
 };
 
 /* A leader's stream to one follower. */
@@ -83,6 +85,7 @@ struct leading {
     uint64_t committed;
     struct buffer tickets; /* those after `passed` */
     uint64_t passed_offset, ticketed_offset;
+    bool cramped; /* no majority has room for more live data */
 };
 
 struct following {
@@ -94,9 +97,16 @@ struct following {
         FOLLOW_STARTED,
     } phase;
     struct buffer input;
-    uint64_t received, ticket, leader_position;
+    uint64_t received, ticket, leader_position, leader_live_bytes;
     uint64_t told_durable, told_ticket, told_credit;
-    bool ready;
+    bool ready, wants_copy;
+};
+
+/* An ask that the disk has refused. */
+struct shortage {
+    bool lasts;
+    size_t bytes;
+    int64_t retry_ms;
 };
 
 struct replica {
@@ -122,6 +132,7 @@ struct replica {
     } state;
     struct ledger installed; /* what the ledger then becomes */
     uint64_t copies;
+    struct shortage cramped, starved;
 
     struct group *group;
     struct error ended; /* why the last one did */
@@ -173,7 +184,7 @@ static inline bool peer_is_electing(const struct peer *peer)
 
 static inline bool replica_is_full(const struct replica *replica)
 {
-    return log_is_stuck(replica->log) || replica->now_ms < replica->follow_ms;
+    return replica->starved.lasts || log_is_stuck(replica->log) || replica->now_ms < replica->follow_ms;
 }
 
 /* replica.c */
@@ -234,5 +245,12 @@ void follower_give_up(struct replica *replica);
 void follower_receive(struct replica *replica, uint64_t kind, struct reader *items);
 void follower_turn(struct replica *replica);
 void follower_send(struct replica *replica);
+
+/* shortage.c */
+void shortage_turn(struct replica *replica);
+/* Whether a follower may store a record now. */
+bool shortage_admits(struct replica *replica, size_t bytes);
+/* Whether it has no room for records, but has for a copy of so much. */
+bool shortage_allows_copy(const struct replica *replica, uint64_t live_bytes);
 
 #endif

@@ -86,6 +86,16 @@ bool log_is_stuck(const struct log *log)
     return log->room.refused && log->commit.draft.size > 0 && log_commit_room(log) < 0;
 }
 
+bool log_lacks_descriptors(const struct log *log)
+{
+    return log_out_of_descriptors(log->room.cause);
+}
+
+uint64_t log_snapshot_room(const struct log *log)
+{
+    return log->room.spare_bytes + log->room.free_bytes;
+}
+
 /*
  * Asks alone cannot say when to give space back: while a node drains they are all small, and that
  * is when the spare matters most. So it shrinks with the live data, each time that halves.
@@ -130,6 +140,8 @@ static void room_made(struct log *log, struct log_job *job)
     room->spare_bytes = job->spare_bytes;
     room->free_bytes = job->free_bytes;
     room->tight = job->tight || job->refused;
+    if (job->refused)
+        room->cause = job->error;
     if (job->refused && room->tried_cost)
         demand_failed(log);
 }

@@ -47,7 +47,7 @@ static bool is_worthwhile(const struct log *log)
         room->tight ? live / 8 : MAX(live, MIN(TOLERATED_WASTE_UNITS * unit, room->free_bytes / 2));
     uint64_t waste = waste_bytes(log);
 
-    return waste >= unit && live <= room->spare_bytes + room->free_bytes &&
+    return waste >= unit && live <= log_snapshot_room(log) &&
            (waste >= tolerated || is_last_chance(log));
 }
 

@@ -85,6 +85,7 @@ struct replica *cluster_new_replica(struct node *node)
         .clear = clear,
         .is_empty = is_empty,
         .live_bytes = live_bytes,
+        .spare_bytes = journal_spare_bytes,
         .lead = lead,
         .stand_down = stand_down,
         .copy_begin = begin_copy,
@@ -99,11 +100,7 @@ struct replica *cluster_new_replica(struct node *node)
 
 void cluster_receive(struct node *node)
 {
-    uint64_t appended = log_appended(node->log);
-
     replica_receive(node->replica, node->spaces.now.steady_ms);
-    if (!node->serving && log_appended(node->log) > appended)
-        journal_keep_spare(node);
 }
 
 /* Records and clients' bytes share the streams between nodes, so they take turns to go first. */

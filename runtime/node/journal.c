@@ -44,9 +44,9 @@ uint64_t journal_passed(const struct node *node)
     return node->replica ? replica_passed(node->replica) : node->log ? log_durable(node->log) : 0;
 }
 
-void journal_keep_spare(struct node *node)
+uint64_t journal_spare_bytes(void *node)
 {
-    log_reserve(node->log, 0, spare_for(node, PURPOSE_GROW, 0));
+    return spare_for(node, PURPOSE_GROW, 0);
 }
 
 /* A leader need not wait for its own disk, as long as that is only slow. */
@@ -60,6 +60,20 @@ static int reserve(struct node *node, size_t record, uint64_t spare)
     return status;
 }
 
+static int refuse(struct node *node, enum purpose purpose, struct error *error)
+{
+    if (log_lacks_descriptors(node->log))
+        error_format(error, MUSTER_EFULL,
+                     "the node cannot extend its log because too many files are open, so nothing "
+                     "was changed");
+    else
+        error_format(error, MUSTER_EFULL, "the node's disk is full, so nothing was changed; %s",
+                     purpose < PURPOSE_DRAIN ? "free some space, or take some tuples"
+                                             : "free some space");
+    node->refused = true;
+    return MUSTER_EFULL;
+}
+
 int journal_reserve(struct node *node, enum purpose purpose, size_t bytes, struct error *error)
 {
     if (!node->log)
@@ -70,6 +84,12 @@ int journal_reserve(struct node *node, enum purpose purpose, size_t bytes, struc
                          "one step changes too many tuples for the limit of %u MiB on a record of "
                          "the log, so nothing was changed; split it up",
                          LOG_MAX_RECORD_BYTES >> 20);
+    const char *cramped = node->replica ? replica_cramped(node->replica) : NULL;
+    if (cramped && purpose == PURPOSE_GROW)
+        return error_set(error, MUSTER_EFULL,
+                         "the disk of %s is full, and there is no majority without it, so nothing "
+                         "was changed; free some space, or take some tuples",
+                         cramped);
     int status = reserve(node, record, spare_for(node, purpose, record));
     if (status == MUSTER_OK)
         return MUSTER_OK;
@@ -77,9 +97,7 @@ int journal_reserve(struct node *node, enum purpose purpose, size_t bytes, struc
         node->unmet = (struct need){true, purpose, bytes};
         return MUSTER_EPENDING;
     }
-    return error_set(error, MUSTER_EFULL, "the node's disk is full, so nothing was changed; %s",
-                     purpose < PURPOSE_DRAIN ? "free some space, or take some tuples"
-                                             : "free some space");
+    return refuse(node, purpose, error);
 }
 
 bool journal_still_lacks(struct node *node, struct need need)

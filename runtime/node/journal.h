@@ -14,8 +14,8 @@ void journal_tune(struct node *node);
 uint64_t journal_ticket(struct node *node);
 uint64_t journal_passed(const struct node *node);
 
-/* For a follower, which must store what it is sent, and may have to drain its disk as leader. */
-void journal_keep_spare(struct node *node);
+/* What a write must leave, which a follower keeps too. */
+uint64_t journal_spare_bytes(void *node);
 
 /* Makes sure of disk space before a step. MUSTER_EPENDING means ask again next turn. */
 int journal_reserve(struct node *node, enum purpose purpose, size_t bytes, struct error *error);

@@ -147,6 +147,16 @@ const struct error *node_failure(const struct node *node)
     return node->log ? log_failure(node->log) : NULL;
 }
 
+const char *node_shortage(struct node *node)
+{
+    bool refused = node->refused;
+
+    node->refused = false;
+    if (!refused)
+        return NULL;
+    return log_lacks_descriptors(node->log) ? "too many files are open" : "the disk is full";
+}
+
 void node_settle(struct node *node)
 {
     waits_serve(node);

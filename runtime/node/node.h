@@ -67,6 +67,9 @@ int64_t node_idle_ms(const struct node *node);
 /* What counts toward its limit. */
 size_t node_memory_bytes(const struct node *node);
 
+/* NULL, or what has kept the log from growing since the last call. */
+const char *node_shortage(struct node *node);
+
 /* NULL, or why the node has stopped. It then answers nobody. */
 const struct error *node_failure(const struct node *node);
 

@@ -129,7 +129,7 @@ static void pack_cluster(struct pairs *names, const struct node *node)
         pack_str(names->out, slice_of(stats.members[i]));
     pack_uint(pairs_key(names, "nodes"), node->options.cluster.nodes);
     pack_standings(pairs_key(names, "standings"), &stats);
-    if (!node->serving && !replica_leader(node->replica))
+    if (!node->serving && (stats.full || !replica_leader(node->replica)))
         replica_explain(node->replica, &why);
     pack_str(pairs_key(names, "trouble"), slice_of(why.text));
 }
