@@ -2,6 +2,8 @@
  * A backup is a copy of the node, as a stream of records that the client fetches a page at a time.
  * It belongs to the connection. So a request that is sent again over another finds none, begins
  * anew, and says so by the page's number.
+ *
+ * One whose client has stopped fetching keeps its place only until another needs it.
  */
 #include "base/pack.h"
 #include "runtime/log/tail.h"
@@ -12,33 +14,56 @@
 enum {
     PAGE_BYTES = 256 << 10,
     MOST_BACKUPS = 4,
+    STALLED_MS = 10000,
 };
 
 struct backup {
     uint64_t id, pages;
     struct copy *copy; /* NULL once all of its records are in the stream */
     struct buffer stream;
+    int64_t fetched_ms;
+    bool ousted;
 };
 
-void backup_drop(struct connection *connection)
+static void oust(struct node *node, struct backup *backup)
 {
-    struct backup *backup = connection->backup;
-
-    if (!backup)
-        return;
     if (backup->copy)
         copy_free(backup->copy);
     buffer_free(&backup->stream);
-    memory_free(NULL, backup);
+    node->backup_count -= !backup->ousted;
+    *backup = (struct backup){backup->id, .ousted = true};
+}
+
+void backup_drop(struct connection *connection)
+{
+    if (!connection->backup)
+        return;
+    oust(connection->node, connection->backup);
+    memory_free(NULL, connection->backup);
     connection->backup = NULL;
-    connection->node->backup_count--;
+}
+
+/* Ousts the one that has been stalled for longest. False if none has for long enough. */
+static bool make_way(struct node *node)
+{
+    struct backup *idlest = NULL;
+
+    LIST_EACH (link, &node->connections) {
+        struct backup *backup = CONTAINER_OF(link, struct connection, link)->backup;
+        if (backup && !backup->ousted && (!idlest || backup->fetched_ms < idlest->fetched_ms))
+            idlest = backup;
+    }
+    if (!idlest || node->spaces.now.steady_ms < idlest->fetched_ms + STALLED_MS)
+        return false;
+    oust(node, idlest);
+    return true;
 }
 
 static int begin(struct connection *connection, uint64_t id, struct error *error)
 {
     struct node *node = connection->node;
 
-    if (node->backup_count == MOST_BACKUPS)
+    if (node->backup_count == MOST_BACKUPS && !make_way(node))
         return error_set(error, MUSTER_ELIMIT,
                          "the node has reached its limit of %d backups at once", MOST_BACKUPS);
     struct backup *backup = memory_zalloc(NULL, sizeof *backup);
@@ -56,6 +81,10 @@ static int begin(struct connection *connection, uint64_t id, struct error *error
 /* It may leave the page short, or even empty, rather than keep other clients waiting. */
 static int fill_page(struct backup *backup, struct error *error)
 {
+    if (backup->ousted)
+        return error_set(error, MUSTER_ELIMIT,
+                         "the backup was not read for %d s, and has made way for another",
+                         STALLED_MS / 1000);
     while (backup->copy && backup->stream.size < PAGE_BYTES && !backup->stream.failed) {
         struct slice record;
         int status = copy_next(backup->copy, &record, error);
@@ -109,6 +138,7 @@ int serve_backup(struct request *request)
         return status;
 
     struct backup *backup = connection->backup;
+    backup->fetched_ms = connection->node->spaces.now.steady_ms;
     if ((status = fill_page(backup, request->error)) || (status = send_page(request, backup)) ||
         (!backup->copy && backup->stream.size == 0))
         backup_drop(connection);

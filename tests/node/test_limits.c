@@ -253,6 +253,33 @@ TEST(a_slow_watcher_is_told_how_many_events_it_missed)
     hear(watcher, "[3,1,0,[['blob',101,*");
 }
 
+TEST(a_backup_that_has_stalled_makes_way_for_a_fifth)
+{
+    struct caller *fifth = enter(0), *four[4];
+
+    for (int n = 1; n <= 8; n++)
+        say_blob(enter(0), 1, n, MIB / 4);
+    for (size_t i = 0; i < COUNT_OF(four); i++) {
+        say(four[i] = enter(0), "[24,1,0,7]");
+        hear(four[i], "[1,1,0,*");
+    }
+    rig_advance(&rig, 9999);
+    say(fifth, "[24,1,0,7]");
+    hear(fifth, "[2,1,-6,'*limit of 4 backups*");
+    say(four[0], "[24,2,0,7]");
+    hear(four[0], "[1,2,1,*");
+
+    rig_advance(&rig, 1);
+    say(fifth, "[24,2,0,7]");
+    hear(fifth, "[1,2,0,*");
+    for (size_t i = 0; i < COUNT_OF(four); i++) {
+        say(four[i], "[24,3,0,7]");
+        hear(four[i], i == 1 ? "[2,3,-6,'*not read for 10 s*" : "[1,3,*");
+    }
+    say(four[1], "[24,4,0,8]");
+    hear(four[1], "[2,4,-6,'*limit of 4 backups*");
+}
+
 TEST(a_client_whose_waits_overflow_its_output_is_dropped_alone)
 {
     struct caller *greedy = enter(0), *taker = enter(0), *writer = enter(0);
@@ -362,6 +389,7 @@ int main(void)
         IN_MEMORY(one_absent_client_too_many_makes_the_longest_absent_forgotten),
         IN_MEMORY(a_client_that_does_not_read_is_paused_and_loses_nothing),
         IN_MEMORY(a_slow_watcher_is_told_how_many_events_it_missed),
+        IN_MEMORY(a_backup_that_has_stalled_makes_way_for_a_fifth),
         IN_MEMORY(a_client_whose_waits_overflow_its_output_is_dropped_alone),
         IN_MEMORY(frames_that_are_never_finished_cannot_take_all_memory),
         IN_MEMORY(idle_clients_do_not_keep_the_buffers_that_they_once_needed),
