@@ -258,17 +258,54 @@ static void tick_all(struct list *list)
     }
 }
 
+static size_t kept_bytes(const struct conduit *conduit)
+{
+    const struct conduit_events *events = conduit->events;
+    return events && events->kept_bytes ? events->kept_bytes(conduit->owner) : 0;
+}
+
+static size_t held_bytes(const struct conduit *conduit)
+{
+    return conduit->waiting.size + conduit->leaving.size + kept_bytes(conduit);
+}
+
+/* The largest go, so that the rest are served. One that does not read cannot be told why. */
+static void limit_memory(struct conduits *all)
+{
+    size_t total = 0, largest = 0;
+
+    LIST_EACH (link, &all->known) {
+        size_t bytes = held_bytes(CONTAINER_OF(link, struct conduit, link));
+        total += bytes;
+        largest = MAX(largest, bytes);
+    }
+    LIST_EACH (link, &all->known) {
+        struct conduit *conduit = CONTAINER_OF(link, struct conduit, link);
+        size_t bytes = held_bytes(conduit);
+        if (total <= all->most_bytes)
+            return;
+        if (bytes <= largest / 2)
+            continue;
+        total -= bytes;
+        if (kept_bytes(conduit) > bytes / 2)
+            conduit->events->on_excess(conduit->owner);
+        else
+            break_off(conduit);
+    }
+}
+
 static void on_tick(uv_timer_t *clock)
 {
     struct conduits *all = CONTAINER_OF(clock, struct conduits, clock);
 
     tick_all(&all->known);
     tick_all(&all->strangers);
+    limit_memory(all);
 }
 
-void conduits_init(struct conduits *all, uv_loop_t *loop, struct guard *guard, size_t most)
+void conduits_init(struct conduits *all, uv_loop_t *loop, struct guard *guard, size_t most, size_t most_bytes)
 {
-    *all = (struct conduits){.guard = guard, .most = most};
+    *all = (struct conduits){.guard = guard, .most = most, .most_bytes = most_bytes};
     list_init(&all->strangers);
     list_init(&all->known);
     list_init(&all->busy);

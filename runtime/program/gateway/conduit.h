@@ -11,13 +11,14 @@ struct conduits {
     /* A stranger has yet to say what it wants, and the oldest makes way when there is no room. */
     struct list strangers, known;
     size_t count, most;
+    size_t most_bytes; /* in all their unsent output and unused input */
     struct list busy; /* with something to send or to report */
     uv_idle_t idle;
     uv_timer_t clock;
     void (*on_closed)(struct conduits *all);
 };
 
-void conduits_init(struct conduits *all, uv_loop_t *loop, struct guard *guard, size_t most);
+void conduits_init(struct conduits *all, uv_loop_t *loop, struct guard *guard, size_t most, size_t most_bytes);
 
 /* NULL if the caller was turned away. */
 struct conduit *conduits_accept(struct conduits *all, uv_stream_t *server);

@@ -12,6 +12,8 @@ enum {
     SPARE_CONNECTIONS = 64, /* so that a full node can still be asked how it is */
     OWN_DESCRIPTORS = 128,  /* left for the store and the listeners */
     FEWEST_CONNECTIONS = 8,
+    LEAST_BUFFERED = 2 * CONDUIT_MAX_UNSENT,
+    MOST_BUFFERED = 1 << 30,
 };
 
 static const struct protocol {
@@ -52,6 +54,12 @@ static size_t share_descriptors(muster_node_options *node)
     return (size_t)MIN(wanted + SPARE_CONNECTIONS, half);
 }
 
+static size_t most_buffered(const muster_node_options *node)
+{
+    return node->max_memory ? MIN(MAX(node->max_memory, LEAST_BUFFERED), MOST_BUFFERED)
+                            : MOST_BUFFERED;
+}
+
 int edge_open(struct edge **edge, uv_loop_t *loop, const struct arguments *arguments,
               muster_node_options *node, struct problem *problem)
 {
@@ -66,7 +74,7 @@ int edge_open(struct edge **edge, uv_loop_t *loop, const struct arguments *argum
     }
     made->gateway.loop = loop;
     list_init(&made->listeners);
-    conduits_init(&made->conduits, loop, &made->guard, share_descriptors(node));
+    conduits_init(&made->conduits, loop, &made->guard, share_descriptors(node), most_buffered(node));
     *edge = made;
     return EXIT_DONE;
 }

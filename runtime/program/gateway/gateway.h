@@ -38,6 +38,9 @@ struct conduit_events {
     void (*on_end)(void *owner);
     /* The client will send no more, but may still be reading. If NULL, that is the end. */
     void (*on_half_close)(void *owner);
+    /* These two are for an owner that keeps much input: how much, and that it must give up. */
+    size_t (*kept_bytes)(void *owner);
+    void (*on_excess)(void *owner);
 };
 
 void conduit_own(struct conduit *conduit, const struct conduit_events *events, void *owner);
