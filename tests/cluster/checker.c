@@ -162,7 +162,7 @@ bool __wrap_tail_add(struct tail *tail, struct slice record, uint64_t epoch)
 {
     EACH_HOST (host)
         if (!checker.off && replica_of(host) && tail == &replica_of(host)->tail)
-            check_record(host, epoch, record);
+            ALLOCATING(NULL, check_record(host, epoch, record));
     return __real_tail_add(tail, record, epoch);
 }
 

@@ -149,6 +149,15 @@ static bool break_disk(struct host *host)
     return host->may_fail = true;
 }
 
+static bool deny_memory(struct host *host)
+{
+    if (!host->node)
+        return false;
+    host->fail_in = 1 + sim_below(sim_below(2) ? 8 : 100);
+    trace("n%d's allocation %zu from now will fail", host->number, host->fail_in);
+    return host->may_fail = work.may_be_refused = true;
+}
+
 /* Whether it has a seat that no charter still to commit can take away. */
 static bool is_seated(const struct host *host)
 {
@@ -284,6 +293,7 @@ static struct {
     {"steps to a new address", replace, 0},
     {"stepped clocks", step_clock, 0},
     {"cut connections", hang_up, 0},
+    {"failed allocations", deny_memory, 0},
 };
 
 static void strike(struct host *host)
@@ -361,7 +371,7 @@ void faults_heal(void)
     EACH_HOST (host) {
         if (has_old_roster(host))
             host_stop(host);
-        host->disk->fail_sync_in = host->disk->fail_write_in = 0;
+        host->disk->fail_sync_in = host->disk->fail_write_in = host->fail_in = 0;
         host->wakes_ms = host->disk_wakes_ms = host->due_ms = host->restarts_ms = sim.now_ms;
         host->disk_ms = 2;
         host->skew_ms = MOST_SKEW_MS;

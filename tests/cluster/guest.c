@@ -113,7 +113,7 @@ static bool read_replies(struct guest *guest)
     int status = client_receive(&guest->client, buffer_slice(&line->down), &error);
     buffer_truncate(&line->down, 0);
     if (status) {
-        demand(status == MUSTER_EUNREACHABLE, "a client is cut off: %s", error.text);
+        demand(status == MUSTER_EUNREACHABLE || status == MUSTER_ENOMEM, "a client is cut off: %s", error.text);
         guest->refusal = error;
     }
     return !status && !line->closed;
@@ -215,7 +215,8 @@ void lines_read(struct host *host)
             size_t size = sim_below(8) ? line->up.size : 1 + sim_below(line->up.size);
             if (line->up.size == SOCKET_BYTES)
                 wake_guest(line);
-            connection_receive(line->connection, (struct slice){line->up.data, size});
+            struct slice bytes = {line->up.data, size};
+            ALLOCATING(host, connection_receive(line->connection, bytes));
             buffer_consume(&line->up, size);
         }
         if (line->closes_ms <= sim.now_ms)

@@ -21,7 +21,27 @@ int __wrap_log_reserve(struct log *log, size_t bytes, uint64_t spare);
 /* The spare is scaled down. Else no run would last until a full disk had used it up. */
 int __wrap_log_reserve(struct log *log, size_t bytes, uint64_t spare)
 {
-    return __real_log_reserve(log, bytes, spare / 64);
+    return __real_log_reserve(log, bytes, sim.setup.whole_spare ? spare : spare / 64);
+}
+
+static bool must_fail(void)
+{
+    return sim.running && sim.running->fail_in && --sim.running->fail_in == 0;
+}
+
+void *__real_malloc(size_t size);
+void *__wrap_malloc(size_t size);
+void *__real_realloc(void *block, size_t size);
+void *__wrap_realloc(void *block, size_t size);
+
+void *__wrap_malloc(size_t size)
+{
+    return must_fail() ? NULL : __real_malloc(size);
+}
+
+void *__wrap_realloc(void *block, size_t size)
+{
+    return must_fail() ? NULL : __real_realloc(block, size);
 }
 
 static void emit(void *arg, const struct place *to, size_t count, struct slice datagram)
@@ -30,7 +50,7 @@ static void emit(void *arg, const struct place *to, size_t count, struct slice d
 
     for (size_t i = 0; i < count; i++) {
         demand(host_at(&to[i]) >= 0, "n%d sends to a place that nobody named", host->number);
-        network_send(&sim.network, host->address, host_at(&to[i]), datagram, sim.now_ms);
+        ALLOCATING(NULL, network_send(&sim.network, host->address, host_at(&to[i]), datagram, sim.now_ms));
     }
 }
 
@@ -87,6 +107,7 @@ static void end_process(struct host *host, bool refuses)
     host->refuses = refuses;
     host->restarts_ms = NEVER;
     host->may_fail = false;
+    host->fail_in = 0;
     fake_disk_restart(host->disk);
 }
 
@@ -180,9 +201,9 @@ static void read_datagrams(struct host *host)
     while (host->inbox) {
         struct datagram *datagram = shift_inbox(host);
         struct place from = place_of(datagram->from);
+        struct slice bytes = {datagram->data, datagram->size};
         if (host->group)
-            group_receive(host->group, &from, (struct slice){datagram->data, datagram->size},
-                          sim.now_ms);
+            ALLOCATING(host, group_receive(host->group, &from, bytes, sim.now_ms));
         free(datagram);
     }
 }
@@ -232,7 +253,11 @@ static int64_t turn_group(struct host *host)
     }
     if (host->regroups_ms <= sim.now_ms)
         join(host);
-    return host->group ? group_turn(host->group, sim.now_ms) : host->regroups_ms;
+    int64_t due_ms = host->regroups_ms;
+
+    if (host->group)
+        ALLOCATING(host, due_ms = group_turn(host->group, sim.now_ms));
+    return due_ms;
 }
 
 static void turn(struct host *host)
@@ -243,9 +268,9 @@ static void turn(struct host *host)
     collect_jobs(host);
     lines_read(host);
     turn_group(host);
-    node_turn(host->node);
+    ALLOCATING(host, node_turn(host->node));
     checker_turned(host);
-    hand_out_jobs(host);
+    ALLOCATING(host, hand_out_jobs(host));
     host->due_ms = turn_group(host);
     lines_write(host);
 
@@ -282,7 +307,7 @@ static void give_out(struct host *host)
     trace("n%d fails: %s", host->number, host->error.text);
     demand(host->may_fail, "n%d fails: %s", host->number, host->error.text);
     die(host, true);
-    if (host->error.status == MUSTER_EIO)
+    if (host->error.status == MUSTER_EIO || host->error.status == MUSTER_ENOMEM)
         host->restarts_ms = sim.now_ms + RESTART_MS;
 }
 

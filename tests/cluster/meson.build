@@ -20,7 +20,10 @@ foreach name : ['seeds', 'service', 'folders']
     'test_@0@.c'.format(name),
     link_whole: cluster_simulator,
     dependencies: json_deps,
-    link_args: '-Wl,--wrap=tail_add,--wrap=group_next_event,--wrap=log_reserve',
+    link_args: [
+      '-Wl,--wrap=tail_add,--wrap=group_next_event,--wrap=log_reserve',
+      '-Wl,--wrap=malloc,--wrap=realloc',
+    ],
   )
   test('cluster_' + name, program, suite: 'cluster', timeout: 300)
 endforeach

@@ -230,6 +230,59 @@ TEST(a_full_follower_says_so_and_so_do_those_who_need_it)
     }
 }
 
+static struct host *begin_with_small_disks(int count)
+{
+    stage_open(1, (struct setup){3, 32 << 10, 8 << 10, .whole_spare = true});
+    struct host *leader = stage_start();
+
+    for (int i = 1; i <= count; i++) {
+        struct host *host = stage_after(leader, i);
+        host_kill(host);
+        host->disk->capacity_bytes = 4 << 20;
+        require(stage_start() == leader);
+    }
+    return leader;
+}
+
+static void write_mebibytes(const struct host *host, int count)
+{
+    for (int i = 0; i < 32 * count; i++) {
+        work_write(stage_guest(0, host), VENUE_QUEUE, 32 << 10);
+        work_finish();
+    }
+}
+
+TEST(a_full_follower_catches_up_once_the_cluster_is_drained)
+{
+    struct host *leader = begin_with_small_disks(1), *full = stage_after(leader, 1);
+
+    write_mebibytes(leader, 6);
+    sim_run(5000);
+    expect_stats(full, "'role':'waiting'");
+    expect_stats(full, "disk is too full");
+    assert_int_equal(checker.moments[MOMENT_REREADS], 0);
+    stage_guest(0, leader);
+    work_audit();
+    sim_await(sim_is_settled(), 1000);
+    expect_stats(full, "'role':'follower'");
+    stage_close();
+}
+
+TEST(a_leader_whose_followers_are_full_refuses_writes_and_can_be_drained)
+{
+    struct host *leader = begin_with_small_disks(2);
+    uint64_t epoch = epoch_of(leader);
+
+    work.may_be_refused = true;
+    write_mebibytes(leader, 6);
+    assert_in_range(work.refusals, 32 * 4, 32 * 5 + 16);
+    work_audit();
+    sim_await(!replica_cramped(replica_of(leader)), 1000);
+    stage_mark(&guests[0]);
+    assert_int_equal(epoch_of(leader), epoch);
+    stage_close();
+}
+
 /* Returns how many copies it took. */
 static uint64_t catch_up_under_load(int64_t away_ms)
 {
@@ -442,6 +495,8 @@ int main(void)
         SCENE(a_leader_whose_disk_stays_stalled_makes_way),
         SCENE(a_follower_with_no_room_for_a_copy_asks_ever_less_often),
         SCENE(a_full_follower_says_so_and_so_do_those_who_need_it),
+        SCENE(a_full_follower_catches_up_once_the_cluster_is_drained),
+        SCENE(a_leader_whose_followers_are_full_refuses_writes_and_can_be_drained),
         SCENE(a_node_that_was_away_catches_up_while_the_others_serve),
         SCENE(a_copy_waits_for_the_followers_own_snapshot),
         SCENE(half_a_copy_is_never_saved_as_a_snapshot),

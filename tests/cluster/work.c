@@ -100,7 +100,7 @@ static void on_failure(struct call *call, const struct error *error)
 
     if (status == MUSTER_ELEASE && errand->held.size)
         work.lost_leases++;
-    else if (status == MUSTER_EFULL && work.may_be_refused)
+    else if ((status == MUSTER_EFULL || status == MUSTER_ENOMEM) && work.may_be_refused)
         work.refusals++;
     else if (status == MUSTER_EUNKNOWN && (work.may_be_refused || call->safety == CALL_TRANSIENT))
         work.unknowns++;

@@ -22,7 +22,7 @@ enum venue {
 };
 
 extern struct work {
-    bool may_be_refused; /* a disk has been full */
+    bool may_be_refused; /* a disk has been full, or memory short */
     size_t most_bytes;   /* in a job */
     int open;            /* requests */
     int subscriptions;
