@@ -1,6 +1,7 @@
 #include "runtime/program/gateway/conduit.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "runtime/program/gateway/secure.h"
 #include "runtime/program/gateway/websocket.h"
@@ -303,7 +304,8 @@ static void on_tick(uv_timer_t *clock)
     limit_memory(all);
 }
 
-void conduits_init(struct conduits *all, uv_loop_t *loop, struct guard *guard, size_t most, size_t most_bytes)
+void conduits_init(struct conduits *all, uv_loop_t *loop, struct guard *guard, size_t most,
+                   size_t most_bytes)
 {
     *all = (struct conduits){.guard = guard, .most = most, .most_bytes = most_bytes};
     list_init(&all->strangers);
@@ -318,35 +320,40 @@ static void drop_first(struct list *list)
     drop(CONTAINER_OF(list->next, struct conduit, link));
 }
 
-static bool start(struct conduit *conduit, uv_stream_t *server)
+static bool start(struct conduit *conduit, int fd)
 {
     SSL_CTX *tls = conduit->all->guard->tls;
     int size = sizeof conduit->address;
 
-    return !uv_accept(server, (uv_stream_t *)&conduit->tcp) &&
-           !uv_tcp_getpeername(&conduit->tcp, (struct sockaddr *)&conduit->address, &size) &&
+    if (uv_tcp_open(&conduit->tcp, fd)) {
+        close(fd);
+        return false;
+    }
+    return !uv_tcp_getpeername(&conduit->tcp, (struct sockaddr *)&conduit->address, &size) &&
            !uv_tcp_nodelay(&conduit->tcp, true) &&
            !uv_tcp_keepalive(&conduit->tcp, true, KEEPALIVE_S) &&
            (!tls || (conduit->tls = secure_new(tls))) &&
            !uv_read_start((uv_stream_t *)&conduit->tcp, on_alloc, on_read);
 }
 
-struct conduit *conduits_accept(struct conduits *all, uv_stream_t *server)
+struct conduit *conduits_admit(struct conduits *all, int fd)
 {
     if (all->count >= all->most && !list_empty(&all->strangers))
         drop_first(&all->strangers);
     struct conduit *conduit = malloc(sizeof *conduit);
-    if (!conduit)
+    if (!conduit) {
+        close(fd);
         return NULL;
+    }
     *conduit = (struct conduit){.all = all, .trusted = !all->guard->has_password};
-    uv_tcp_init(server->loop, &conduit->tcp);
+    uv_tcp_init(all->clock.loop, &conduit->tcp);
     conduit->tcp.data = conduit;
     list_init(&conduit->link);
     list_init(&conduit->busy);
     set_patience(conduit, CONDUIT_GREETING_MS, true);
     if (all->count++ == 0)
         uv_timer_start(&all->clock, on_tick, TICK_MS, TICK_MS);
-    if (start(conduit, server) && all->count <= all->most)
+    if (start(conduit, fd) && all->count <= all->most)
         return conduit;
     destroy(conduit);
     return NULL;

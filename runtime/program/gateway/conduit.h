@@ -12,16 +12,17 @@ struct conduits {
     struct list strangers, known;
     size_t count, most;
     size_t most_bytes; /* in all their unsent output and unused input */
-    struct list busy; /* with something to send or to report */
+    struct list busy;  /* with something to send or to report */
     uv_idle_t idle;
     uv_timer_t clock;
     void (*on_closed)(struct conduits *all);
 };
 
-void conduits_init(struct conduits *all, uv_loop_t *loop, struct guard *guard, size_t most, size_t most_bytes);
+void conduits_init(struct conduits *all, uv_loop_t *loop, struct guard *guard, size_t most,
+                   size_t most_bytes);
 
-/* NULL if the caller was turned away. */
-struct conduit *conduits_accept(struct conduits *all, uv_stream_t *server);
+/* Takes the socket over. NULL if the caller was turned away. */
+struct conduit *conduits_admit(struct conduits *all, int fd);
 
 /* Ends them all, after one try at sending their last words. */
 void conduits_close(struct conduits *all, void (*on_closed)(struct conduits *all));

@@ -1,8 +1,10 @@
 #include "runtime/program/gateway/edge.h"
 
+#include <errno.h>
 #include <http_parser.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "runtime/program/gateway/monitor.h"
 #include "runtime/program/gateway/routes.h"
@@ -12,6 +14,8 @@ enum {
     SPARE_CONNECTIONS = 64, /* so that a full node can still be asked how it is */
     OWN_DESCRIPTORS = 128,  /* left for the store and the listeners */
     FEWEST_CONNECTIONS = 8,
+    ACCEPTS_PER_TURN = 16,
+    REST_MS = 50,
     LEAST_BUFFERED = 2 * CONDUIT_MAX_UNSENT,
     MOST_BUFFERED = 1 << 30,
 };
@@ -21,8 +25,11 @@ static const struct protocol {
     void (*accept)(struct gateway *gateway, struct conduit *conduit);
 } protocols[] = {{"stomp://", stomp_accept}, {"http://", http_accept}};
 
+/* It is polled, since libuv's own can spin for ever when there is no descriptor for a caller. */
 struct listener {
-    uv_tcp_t tcp;
+    uv_poll_t poll;
+    uv_timer_t rest;
+    int fd;
     struct edge *edge;
     const struct protocol *protocol;
     struct list link;
@@ -74,23 +81,52 @@ int edge_open(struct edge **edge, uv_loop_t *loop, const struct arguments *argum
     }
     made->gateway.loop = loop;
     list_init(&made->listeners);
-    conduits_init(&made->conduits, loop, &made->guard, share_descriptors(node), most_buffered(node));
+    conduits_init(&made->conduits, loop, &made->guard, share_descriptors(node),
+                  most_buffered(node));
     *edge = made;
     return EXIT_DONE;
 }
 
-static void on_caller(uv_stream_t *server, int status)
-{
-    struct listener *listener = server->data;
-    struct conduit *conduit = status ? NULL : conduits_accept(&listener->edge->conduits, server);
+static void on_callers(uv_poll_t *poll, int status, int ready);
 
-    if (conduit)
-        listener->protocol->accept(&listener->edge->gateway, conduit);
+static void on_rested(uv_timer_t *rest)
+{
+    uv_poll_start(&CONTAINER_OF(rest, struct listener, rest)->poll, UV_READABLE, on_callers);
 }
 
-static void on_listener_closed(uv_handle_t *handle)
+static void on_callers(uv_poll_t *poll, int status, int ready)
 {
-    free(handle->data);
+    struct listener *listener = CONTAINER_OF(poll, struct listener, poll);
+    int fd = 0;
+
+    (void)ready;
+    for (int i = 0; i < ACCEPTS_PER_TURN && fd >= 0; i++) {
+        fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        struct conduit *conduit = fd < 0 ? NULL : conduits_admit(&listener->edge->conduits, fd);
+        if (conduit)
+            listener->protocol->accept(&listener->edge->gateway, conduit);
+    }
+    if (status < 0 || (fd < 0 && errno != EAGAIN && errno != ECONNABORTED)) {
+        uv_poll_stop(poll);
+        uv_timer_start(&listener->rest, on_rested, REST_MS, 0);
+    }
+}
+
+static void on_rest_closed(uv_handle_t *rest)
+{
+    free(CONTAINER_OF(rest, struct listener, rest));
+}
+
+static void on_poll_closed(uv_handle_t *poll)
+{
+    uv_close((uv_handle_t *)&CONTAINER_OF(poll, struct listener, poll)->rest, on_rest_closed);
+}
+
+static void close_listener(struct listener *listener)
+{
+    uv_close((uv_handle_t *)&listener->poll, on_poll_closed);
+    uv_timer_stop(&listener->rest);
+    close(listener->fd);
 }
 
 static in_port_t *port_of(struct sockaddr *name)
@@ -99,23 +135,42 @@ static in_port_t *port_of(struct sockaddr *name)
                                       : &((struct sockaddr_in6 *)name)->sin6_port;
 }
 
-/* Returns libuv's status, and puts the port that it got in `name`. */
+/* Returns the socket or libuv's status, and puts the port that it got in `name`. */
+static int open_socket(struct addrinfo *name)
+{
+    int fd = socket(name->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), on = 1;
+
+    if (fd < 0)
+        return -errno;
+    if (!setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) &&
+        (name->ai_family != AF_INET6 ||
+         !setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &on, sizeof on)) &&
+        !bind(fd, name->ai_addr, name->ai_addrlen) && !listen(fd, SOMAXCONN) &&
+        !getsockname(fd, name->ai_addr, &name->ai_addrlen))
+        return fd;
+    int status = -errno;
+    close(fd);
+    return status;
+}
+
 static int add_listener(struct edge *edge, const char *url, struct addrinfo *name)
 {
-    struct listener *listener = malloc(sizeof *listener);
-    int size = (int)name->ai_addrlen, status;
+    int fd = open_socket(name);
 
-    if (!listener)
+    if (fd < 0)
+        return fd;
+    struct listener *listener = malloc(sizeof *listener);
+    if (listener)
+        *listener = (struct listener){.fd = fd, .edge = edge, .protocol = protocol_of(url)};
+    if (!listener || uv_poll_init_socket(edge->gateway.loop, &listener->poll, fd)) {
+        free(listener);
+        close(fd);
         return UV_ENOMEM;
-    *listener = (struct listener){.edge = edge, .protocol = protocol_of(url)};
-    uv_tcp_init(edge->gateway.loop, &listener->tcp);
-    listener->tcp.data = listener;
+    }
+    uv_timer_init(edge->gateway.loop, &listener->rest);
+    on_rested(&listener->rest);
     list_append(&edge->listeners, &listener->link);
-    if ((status = uv_tcp_bind(&listener->tcp, name->ai_addr,
-                              name->ai_family == AF_INET6 ? UV_TCP_IPV6ONLY : 0)) ||
-        (status = uv_listen((uv_stream_t *)&listener->tcp, SOMAXCONN, on_caller)))
-        return status;
-    return uv_tcp_getsockname(&listener->tcp, name->ai_addr, &size);
+    return 0;
 }
 
 static bool is_repeated(const struct addrinfo *first, const struct addrinfo *name)
@@ -201,8 +256,7 @@ void edge_close(struct edge *edge)
     if (!edge)
         return;
     for (struct list *link; (link = list_shift(&edge->listeners));)
-        uv_close((uv_handle_t *)&CONTAINER_OF(link, struct listener, link)->tcp,
-                 on_listener_closed);
+        close_listener(CONTAINER_OF(link, struct listener, link));
     conduits_close(&edge->conduits, on_closed);
     stomp_close(&edge->gateway);
     console_close(&edge->gateway);

@@ -395,8 +395,9 @@ static void on_excess(void *owner)
     struct stomp_client *client = owner;
 
     if (!client->ending)
-        stomp_fail(client, stomp_refuse(client, "the node has reached its limit of buffers, and "
-                                                "this client's unfinished frame is among the largest"));
+        stomp_fail(client,
+                   stomp_refuse(client, "the node has reached its limit of buffers, and "
+                                        "this client's unfinished frame is among the largest"));
 }
 
 static bool share(struct gateway *gateway)
@@ -408,7 +409,8 @@ static bool share(struct gateway *gateway)
 
 void stomp_accept(struct gateway *gateway, struct conduit *conduit)
 {
-    static const struct conduit_events events = {on_bytes, on_drained, on_end, .kept_bytes = kept_bytes, .on_excess = on_excess};
+    static const struct conduit_events events = {on_bytes, on_drained, on_end,
+                                                 .kept_bytes = kept_bytes, .on_excess = on_excess};
     struct stomp_client *client = share(gateway) ? malloc(sizeof *client) : NULL;
 
     if (!client) {
