@@ -62,7 +62,8 @@ bool replica_explain(const struct replica *replica, struct error *why)
     if (is_stalled(replica))
         error_format(why, MUSTER_EUNREACHABLE,
                      "no majority: fewer than %zu nodes have synced the latest changes; their "
-                     "disks may have stalled", nodes / 2 + 1);
+                     "disks may have stalled",
+                     nodes / 2 + 1);
     else if (replica_is_full(replica) && log_lacks_descriptors(replica->log))
         error_format(why, MUSTER_EUNREACHABLE,
                      "this node cannot keep up with the cluster: too many files are open");

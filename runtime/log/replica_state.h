@@ -86,7 +86,7 @@ struct leading {
     struct buffer tickets; /* those after `passed` */
     uint64_t passed_offset, ticketed_offset;
     int64_t moved_ms; /* when a ticket last passed, or the first of them was taken */
-    bool cramped; /* no majority has room for more live data */
+    bool cramped;     /* no majority has room for more live data */
 };
 
 struct following {
@@ -185,7 +185,8 @@ static inline bool peer_is_electing(const struct peer *peer)
 
 static inline bool replica_is_full(const struct replica *replica)
 {
-    return replica->starved.lasts || log_is_stuck(replica->log) || replica->now_ms < replica->follow_ms;
+    return replica->starved.lasts || log_is_stuck(replica->log) ||
+           replica->now_ms < replica->follow_ms;
 }
 
 /* replica.c */

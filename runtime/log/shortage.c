@@ -1,5 +1,6 @@
 /*
- * A follower whose disk is filling up. Like a single node it keeps a spare, and it runs short twice.
+ * A follower whose disk is filling up. Like a single node it keeps a spare, and it runs short
+ * twice.
  *
  * It is cramped once it cannot keep the whole spare. It goes on storing records, in space that the
  * spare gives up. But a leader that has no majority without it refuses writes, so that this space

@@ -203,7 +203,7 @@ static void release_replies(struct node *node)
         if (reveals && !ticket)
             ticket = journal_ticket(node);
         if (outbox_advance(&connection->outbox, reveals ? ticket : node->mixed_ticket,
- is_overdue(node, connection) ? UINT64_MAX : passed))
+                           is_overdue(node, connection) ? UINT64_MAX : passed))
             connection_changed(connection);
         if (connection->outbox.gated == 0)
             list_remove(link);

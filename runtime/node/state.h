@@ -77,10 +77,10 @@ struct node {
     struct timers timeouts;
     int64_t last_turn_ms;
     int64_t overdue_ms; /* the earliest of the gated connections' */
-    int64_t burial_ms; /* until then, there is no room to move dead letters */
-    bool busy;         /* work has yielded, so the next turn is due at once */
-    bool starved;      /* timers are due, but the log has no room for their effects */
-    bool behind;       /* this turn has spent a slice on delays and lifetimes, and more are over */
+    int64_t burial_ms;  /* until then, there is no room to move dead letters */
+    bool busy;          /* work has yielded, so the next turn is due at once */
+    bool starved;       /* timers are due, but the log has no room for their effects */
+    bool behind;        /* this turn has spent a slice on delays and lifetimes, and more are over */
 
     uint64_t requests, writes, takes, published;
     struct entry *found[MUSTER_MAX_FETCH];
@@ -117,7 +117,8 @@ struct connection {
     struct need unmet; /* if that is why */
     bool ended;
     bool halts, halted; /* its hello has asked that a refused write be its last change; one was */
-    int64_t overdue_ms; /* if it has only asked for statistics: when they stop waiting for the log */
+    int64_t
+        overdue_ms; /* if it has only asked for statistics: when they stop waiting for the log */
 
     struct sorted waits;  /* by request number */
     size_t lossy_watches; /* those among them that owe a gap event */

@@ -113,7 +113,8 @@ static bool read_replies(struct guest *guest)
     int status = client_receive(&guest->client, buffer_slice(&line->down), &error);
     buffer_truncate(&line->down, 0);
     if (status) {
-        demand(status == MUSTER_EUNREACHABLE || status == MUSTER_ENOMEM, "a client is cut off: %s", error.text);
+        demand(status == MUSTER_EUNREACHABLE || status == MUSTER_ENOMEM, "a client is cut off: %s",
+               error.text);
         guest->refusal = error;
     }
     return !status && !line->closed;

@@ -50,7 +50,8 @@ static void emit(void *arg, const struct place *to, size_t count, struct slice d
 
     for (size_t i = 0; i < count; i++) {
         demand(host_at(&to[i]) >= 0, "n%d sends to a place that nobody named", host->number);
-        ALLOCATING(NULL, network_send(&sim.network, host->address, host_at(&to[i]), datagram, sim.now_ms));
+        ALLOCATING(
+            NULL, network_send(&sim.network, host->address, host_at(&to[i]), datagram, sim.now_ms));
     }
 }
 

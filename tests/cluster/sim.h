@@ -19,7 +19,7 @@ struct setup {
     size_t log_unit_bytes, replica_unit_bytes; /* 0 for the defaults, as is the next */
     int64_t slice;
     bool whole_spare; /* and not one that is scaled down */
-    bool sluggish; /* a turn may take a millisecond, so that things happen during long jobs */
+    bool sluggish;    /* a turn may take a millisecond, so that things happen during long jobs */
 };
 
 struct chore {
@@ -36,7 +36,7 @@ struct host {
     bool wary;        /* it has set a damaged store aside, and has yet to start */
     bool may_fail;    /* as it does once it has met an error of its disk or memory */
     bool refuses;     /* it is down, and its machine says so */
-    size_t fail_in; /* if not 0, that many of its allocations from now one fails */
+    size_t fail_in;   /* if not 0, that many of its allocations from now one fails */
     int disk_ms;      /* the most that a job takes */
     int64_t skew_ms;  /* of its wall clock */
     int64_t wakes_ms, disk_wakes_ms;
@@ -92,12 +92,12 @@ void sim_isolate(const struct host *host, bool cut);
 /* host.c */
 
 /* Runs a statement whose allocations are this host's, or with NULL the simulator's own. */
-#define ALLOCATING(host, statement) \
-    do { \
-        struct host *outer = sim.running; \
-        sim.running = (host); \
-        statement; \
-        sim.running = outer; \
+#define ALLOCATING(whose, statement)                                                               \
+    do {                                                                                           \
+        struct host *outer = sim.running;                                                          \
+        sim.running = (whose);                                                                     \
+        statement;                                                                                 \
+        sim.running = outer;                                                                       \
     } while (0)
 
 /* With the hosts' present addresses as its roster. False if its store is refused. */
