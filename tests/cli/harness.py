@@ -13,6 +13,8 @@ import termios
 import time
 from pathlib import Path
 
+import pytest
+
 PROGRAM = os.path.abspath(os.environ["MUSTER_PROGRAM"])
 PATIENCE_S = 60
 MIB = 1 << 20
@@ -57,6 +59,16 @@ def preload(shim, **settings):
         "LD_PRELOAD": os.path.abspath(os.environ[f"MUSTER_{shim}"]),
         "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
     }
+
+
+def on_small_disk(folder, size):
+    """The start of a command line whose program alone finds a tmpfs at this folder."""
+    folder.mkdir()
+    mount = f'mount -t tmpfs -o size={size} tmpfs {shlex.quote(str(folder))} && exec "$0" "$@"'
+    words = ["unshare", "--mount", *(["--map-root-user"] if os.getuid() else []), "sh", "-c", mount]
+    if subprocess.run([*words, "true"], capture_output=True).returncode:
+        pytest.skip("needs the right to mount a tmpfs in a mount namespace")
+    return words
 
 
 def split(words):

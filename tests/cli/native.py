@@ -1,0 +1,43 @@
+"""The node's own protocol over a plain socket. Nothing is confirmed or resent unless asked."""
+
+import struct
+
+import msgpack
+from sockets import ANSWER, GREETING, HELLO, connect, hear
+
+BYE, WRITE, READ, TAKE, WATCH = 1, 5, 6, 7, 11
+
+
+def frame(*items):
+    body = msgpack.packb(items)
+    return struct.pack(">BI", 0xCE, len(body)) + body
+
+
+def starting_with(*fields):
+    return [[[field] for field in fields], {}, True]
+
+
+class Client:
+    def __init__(self, url, id=0):
+        self.socket = connect(url)
+        assert self.read()[0] == GREETING
+        self.id = self.ask(HELLO, 0, 1, id)[0]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.socket.close()
+
+    def read(self):
+        return msgpack.unpackb(hear(self.socket)[1])
+
+    def say(self, operation, number, *arguments):
+        self.socket.sendall(frame(operation, number, 0, *arguments))
+
+    def ask(self, operation, number, *arguments):
+        """The answer's value, and its items if it has any."""
+        self.say(operation, number, *arguments)
+        reply = self.read()
+        assert reply[:2] == [ANSWER, number], reply
+        return reply[2:]
