@@ -117,8 +117,7 @@ struct connection {
     struct need unmet; /* if that is why */
     bool ended;
     bool halts, halted; /* its hello has asked that a refused write be its last change; one was */
-    int64_t
-        overdue_ms; /* if it has only asked for statistics: when they stop waiting for the log */
+    int64_t overdue_ms; /* when its statistics stop waiting for the log, if it wants no more */
 
     struct sorted waits;  /* by request number */
     size_t lossy_watches; /* those among them that owe a gap event */

@@ -20,6 +20,7 @@ cli_env = {
   'MUSTER_SLOW_SYNC': slow_sync.full_path(),
   'MUSTER_MOVING_NAMES': moving_names.full_path(),
   'MUSTER_IDLE_SKIPS': idle_skips.full_path(),
+  'MUSTER_SHIM': shim.full_path(),
 }
 
 cli_names = ['usage', 'text', 'write', 'space', 'leases', 'work', 'wait', 'serve', 'crashes']
@@ -30,6 +31,7 @@ cli_names += ['http', 'websocket', 'passwords', 'metrics']
 cli_names += ['listings', 'console']
 cli_names += ['join', 'membership', 'lead']
 cli_names += ['cluster', 'cluster_folders', 'backup']
+cli_names += ['stores', 'bad_days']
 cli_names += ['bench']
 cli_names += ['files', 'limits']
 
@@ -39,7 +41,7 @@ foreach name : cli_names
     pytest,
     args: files('test_@0@.py'.format(name)),
     env: cli_env,
-    depends: [muster_program, failing_sync, slow_sync, moving_names, idle_skips],
+    depends: [muster_program, failing_sync, slow_sync, moving_names, idle_skips, shim],
     timeout: 300,
   )
 endforeach

@@ -1,13 +1,12 @@
 """muster serve: folders, addresses, limits, and a disk that lets it down."""
 
-import os
 import re
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
-from harness import MIB, preload, script, until
+from harness import MIB, on_small_disk, preload, script, until
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -117,20 +116,8 @@ def test_a_worker_whose_result_is_refused_stops_and_costs_no_attempt(bare):
 
 
 def test_a_full_disk_refuses_writes_and_loses_nothing(bare):
-    (bare.home / "disk").mkdir()
-    mount = 'mount -t tmpfs -o size=64m tmpfs disk && exec "$0" "$@"'
-    private = [
-        "unshare",
-        "--mount",
-        *(["--map-root-user"] if os.getuid() else []),
-        "sh",
-        "-c",
-        mount,
-    ]
-    if subprocess.run([*private, "true"], cwd=bare.home, capture_output=True).returncode:
-        pytest.skip("needs the right to mount a tmpfs in a mount namespace")
     bare.env["MUSTER_URL"] = "unix:socket"
-    bare.serve("disk/data --listen unix:socket", under=private)
+    bare.serve("disk/data --listen unix:socket", under=on_small_disk(bare.home / "disk", "64m"))
     written = fill_until_refused(bare, "full")
 
     # The folder as a crash would leave it, seen from outside the namespace.

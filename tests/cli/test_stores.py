@@ -76,7 +76,7 @@ def check_lifetime(url, space):
 def check_whole(muster, node, url, facts, remembers=True):
     stats = node.stats()
     assert [stats[state] for state in ("held", "delayed", "dead")] == [6, 4, 2]
-    assert stats["ready"] - stats["definitions"] == 30
+    assert stats["ready"] == 30
     assert stats["answers"] == (6 if remembers else 0)
     for space in SPACES:
         if remembers:

@@ -395,7 +395,8 @@ static void on_drained(void *owner)
 
 void http_accept(struct gateway *gateway, struct conduit *conduit)
 {
-    static const struct conduit_events events = {on_bytes, on_drained, on_end, .on_half_close = on_half_close};
+    static const struct conduit_events events = {on_bytes, on_drained, on_end,
+                                                 .on_half_close = on_half_close};
     struct client *client = malloc(sizeof *client);
 
     if (!client) {
