@@ -1,7 +1,7 @@
 # What is installed beside the program.
 datadir = get_option('datadir')
 docdir = datadir / 'doc/muster'
-install_data('../README.md', '../LICENSE', install_dir: docdir)
+install_data('../README.md', '../CHANGELOG.md', '../LICENSE', install_dir: docdir)
 install_subdir('../docs', install_dir: docdir)
 install_subdir('../examples', install_dir: docdir, exclude_files: 'meson.build')
 
