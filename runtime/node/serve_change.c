@@ -41,6 +41,8 @@ static int prepare(struct request *request, struct reader writes, struct reader 
     struct node *node = request->node;
     int status = request_check(request);
 
+    if (!status)
+        status = step_check_size(node, writes.left + tokens.left, request->error);
     request->transient = writes.left + tokens.left > 0;
     while (!status && tokens.left > 0) {
         uint64_t token = read_token(request, &tokens);
@@ -48,7 +50,8 @@ static int prepare(struct request *request, struct reader writes, struct reader 
             status = transaction_finish(&node->step, token, request->error);
     }
     while (!status && !(status = step_check_memory(node, request->error)) && writes.left > 0)
-        status = prepare_write(request, &writes);
+        if (!(status = prepare_write(request, &writes)))
+            status = step_check_size(node, writes.left, request->error); /* with its copies */
     request->transient &= node->step.effects == 0;
     return status || request->transient ? status : step_reserve(node, request->error);
 }

@@ -16,6 +16,17 @@ static bool fits(const struct node *node)
     return node->memory.used + (stored ? reserve : 0) <= node->options.max_memory;
 }
 
+int step_check_size(const struct node *node, size_t more, struct error *error)
+{
+    if (!node->options.cluster.nodes ||
+        node->step.finished + node->step.written + more <= STEP_MAX_IN_CLUSTER)
+        return MUSTER_OK;
+    return error_set(error, MUSTER_ELIMIT,
+                     "in a cluster one step may write or finish %d tuples and copies of messages, "
+                     "so nothing was changed; split it up",
+                     STEP_MAX_IN_CLUSTER);
+}
+
 int step_check_memory(const struct node *node, struct error *error)
 {
     if (fits(node))

@@ -4,6 +4,12 @@
 
 #include "runtime/node/state.h"
 
+/* A node is silent while it applies a step, and a cluster soon takes a silent one for dead. */
+#define STEP_MAX_IN_CLUSTER 1000000
+
+/* Refuses a step that would pass that with `more` tuples. */
+int step_check_size(const struct node *node, size_t more, struct error *error);
+
 /* Whether memory allows for what has been staged so far. */
 int step_check_memory(const struct node *node, struct error *error);
 

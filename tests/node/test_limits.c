@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/pack.h"
+#include "runtime/node/step.h"
 #include "tests/node/talk.h"
 
 #define BLOB "'s',[[['blob'],0,0],{}]"
@@ -359,6 +360,44 @@ TEST(a_step_that_could_outgrow_a_record_of_the_log_is_refused)
     assert_int_equal(rig.node->spaces.counts[ENTRY_HELD], 1);
 }
 
+/* Publishes, and then writes tuples that have one key, so that only the first takes room. */
+static void say_large_step(struct caller *caller, int number, size_t published, size_t keys)
+{
+    struct buffer request = {0}, keyed = {0}, message = {0};
+
+    json_pack_text(&keyed, "['s',[{}],4,0,0,'key']");
+    json_pack_text(&message, "['$published',[1,'t',{}],4]");
+    pack_array(&request, 4);
+    pack_uint(&request, WIRE_WRITE);
+    pack_int(&request, number);
+    pack_uint(&request, 0);
+    pack_array(&request, published + keys);
+    for (size_t i = 0; i < published + keys; i++)
+        pack_raw(&request, buffer_slice(i < published ? &message : &keyed));
+    say_packed(caller, &request);
+    buffer_free(&request);
+    buffer_free(&keyed);
+    buffer_free(&message);
+}
+
+TEST(in_a_cluster_a_step_may_have_a_million_tuples)
+{
+    struct caller *a = enter(0);
+
+    for (int n = 1; n <= 2; n++) {
+        say(a, "[%d,%d,0,'$durable:d%d','t']", WIRE_ATTACH, n, n);
+        hear(a, "[1,*,0]");
+    }
+    rig.node->options.cluster.nodes = 3;
+    for (size_t published = 0; published <= 1; published++) {
+        say_large_step(a, 3, published, STEP_MAX_IN_CLUSTER + 1 - 2 * published);
+        hear(a, "[2,3,-6,'*may write or finish 1000000 tuples*");
+        assert_int_equal(spaces_population(&rig.node->spaces), 2); /* the subscriptions */
+    }
+    say_large_step(a, 3, 1, STEP_MAX_IN_CLUSTER - 2);
+    hear(a, "[1,3,2]");
+}
+
 TEST(selectors_that_were_used_once_do_not_fill_a_small_node)
 {
     rig.options.max_memory = 4 * MIB;
@@ -394,6 +433,7 @@ int main(void)
         IN_MEMORY(frames_that_are_never_finished_cannot_take_all_memory),
         IN_MEMORY(idle_clients_do_not_keep_the_buffers_that_they_once_needed),
         ON_DISK(a_step_that_could_outgrow_a_record_of_the_log_is_refused),
+        IN_MEMORY(in_a_cluster_a_step_may_have_a_million_tuples),
         IN_MEMORY(selectors_that_were_used_once_do_not_fill_a_small_node),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
