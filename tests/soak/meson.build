@@ -1,0 +1,1 @@
+test('soak-verdicts', pytest, args: files('test_verdicts.py'))
