@@ -45,7 +45,8 @@ TEST(a_large_fall_in_use_is_given_back_and_what_is_in_use_is_untouched)
         turns++;
     assert_true(turns >= 10);
     size_t resident = count_resident();
-#ifdef __SANITIZE_ADDRESS__ /* its allocator does not reuse what was freed */
+/* Their allocators do not reuse what was freed for blocks of another size. */
+#if defined __SANITIZE_ADDRESS__ || defined __SANITIZE_THREAD__
     resident = 0;
 #endif
     if (sysconf(_SC_PAGESIZE) == 4096)

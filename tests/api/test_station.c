@@ -91,6 +91,10 @@ static void park(muster_group *group, const muster_group_event *event, void *arg
 
 TEST(a_forked_child_joins_with_a_thread_of_its_own)
 {
+#ifdef __SANITIZE_THREAD__ /* it cannot follow a thread in the child of a process that has several \
+                            */
+    skip();
+#endif
     muster_group *member = join("g", OPTIONS(.on_event = park));
     int status;
 

@@ -5,4 +5,9 @@ foreach name : ['crash', 'damage', 'room']
   test(name, executable('test_' + name, sources, dependencies: test_deps), suite: 'log', timeout: 180)
 endforeach
 
-test('store', executable('test_store', 'test_store.c', dependencies: test_deps), suite: 'log', timeout: 180)
+test(
+  'store',
+  executable('test_store', 'test_store.c', dependencies: test_deps),
+  suite: ['log', 'threads'],
+  timeout: 180,
+)

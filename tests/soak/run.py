@@ -176,7 +176,7 @@ class Soak:
         self.cluster.start(*self.cluster.hosts)
         self.cluster.check_shim()
         self.clients.start("founder")
-        self.cluster.wait_for_stats("the stock", lambda stats: stats["tuples"] > STOCK)
+        self.cluster.wait_for_stats("the stock", lambda stats: stats["tuples"] == ACCOUNTS + STOCK)
         self.clients.stop("founder")
         self.clients.start("producer", "consumer", "consumer", "collector")
         self.clients.wait_for_service()
@@ -213,7 +213,7 @@ class Soak:
         """Every node must come to hold nothing but what was there at the start."""
 
         def holds(lasting):
-            return lambda stats: stats["tuples"] - stats["definitions"] == lasting
+            return lambda stats: stats["tuples"] == lasting
 
         def is_alone(stats):
             return (stats["connections"], stats["waiting"]) == (1, 0)
