@@ -87,9 +87,9 @@ static void snapshot(const struct items *items)
 static void drop_views(const struct items *items)
 {
     uint64_t bytes, last_bytes = 0;
+    int n = 1;
 
-    for (int n = 1;
-         (bytes = items_statistic(items, "memory_bytes")) > last_bytes + items->population; n++) {
+    for (; (bytes = items_statistic(items, "memory_bytes")) > last_bytes + items->population; n++) {
         last_bytes = bytes;
         char selector[32];
         snprintf(selector, sizeof selector, "$2 > -%d", n);
@@ -97,6 +97,7 @@ static void drop_views(const struct items *items)
         check(muster_template_where(pattern, selector));
         count(items, pattern, items->population);
     }
+    require(n > 2, "that a view was kept");
 }
 
 static muster_future *take_batch(const struct items *items, const muster_template *pattern)

@@ -58,6 +58,9 @@ bool heap_release(struct heap *heap, size_t used_bytes)
 {
     heap->highest_bytes = MAX(heap->highest_bytes, used_bytes);
     heap->peak_bytes = MAX(heap->peak_bytes, used_bytes);
+    /* Another thread has a heap of its own, whose growth take_block would not see. */
+    if (heap->wanted_blocks > 0 && gettid() != getpid())
+        heap->wanted_blocks = 0;
     for (int i = 0; i < BLOCKS_PER_TURN && is_releasing(heap); i++)
         (heap->wanted_blocks > 0 ? take_block : free_block)(heap);
     if (!is_releasing(heap) &&

@@ -1,5 +1,6 @@
 /* Freed memory goes back to the system, a little in each turn. */
 #include <malloc.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -58,10 +59,29 @@ TEST(a_large_fall_in_use_is_given_back_and_what_is_in_use_is_untouched)
     }
 }
 
+static void *release_elsewhere(void *heap)
+{
+    heap_release(heap, (size_t)1 << 30);
+    heap_release(heap, 0);
+    return heap_release(heap, 0) ? heap : NULL;
+}
+
+TEST(another_thread_takes_no_memory_to_give_back)
+{
+    struct heap heap = {0};
+    pthread_t thread;
+    void *releasing;
+
+    require(pthread_create(&thread, NULL, release_elsewhere, &heap) == 0);
+    require(pthread_join(thread, &releasing) == 0);
+    assert_null(releasing);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_large_fall_in_use_is_given_back_and_what_is_in_use_is_untouched),
+        cmocka_unit_test(another_thread_takes_no_memory_to_give_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
