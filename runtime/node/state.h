@@ -49,10 +49,10 @@ struct node {
     struct buffer record; /* the effects of the step under way */
     size_t record_effects;
     uint64_t record_parcel; /* the id of the one that its latest effect added, or 0 */
+    bool refused;           /* the log has had no room for a step since the driver last asked */
     bool mixed;             /* a step of this turn has both logged and stored what is transient */
     uint64_t mixed_ticket;  /* of the latest turn in which one did */
     struct need unmet;      /* by the latest request, if that is why it must run again */
-    bool refused;           /* the log has had no room for a step since the driver last asked */
     struct snapshot snapshot;
     struct list copies;
     size_t backup_count;
