@@ -129,6 +129,18 @@ def test_the_headers_of_a_stomp_frame(muster, stomp):
     assert len(muster.browse("q")) == 2
 
 
+def test_the_first_stomp_frame(muster):
+    def greet(size):
+        head = b"CONNECT\npad:"
+        client = Client(address_of(muster.node))
+        return closing(client.write(head, b"x" * (size - len(head) - 1), b"\n\n\0"))
+
+    with greet(16 * 1024) as client:
+        assert client.read().command == "CONNECTED"
+    with greet(16 * 1024 + 1) as client:
+        client.fails("16 KiB")
+
+
 @pytest.mark.parametrize(
     ("make", "most", "cause"),
     [
