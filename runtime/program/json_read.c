@@ -6,12 +6,33 @@
 #include <math.h>
 #include <stdlib.h>
 
+/*
+ * jansson reads on when its buffer for a string cannot grow, and at the closing quote overruns it.
+ * So it gets the text a quote at a time, and none once an allocation has failed.
+ */
+static size_t give_text(void *buffer, size_t room, void *arg)
+{
+    struct slice *left = arg;
+    size_t size = errno == ENOMEM ? 0 : MIN(room, left->size);
+    const char *quote = size > 1 ? memchr(left->data + 1, '"', size - 1) : NULL;
+
+    size = quote ? (size_t)(quote - left->data) : size;
+    slice_copy(buffer, (struct slice){left->data, size});
+    *left = (struct slice){left->data + size, left->size - size};
+    return size;
+}
+
 /* jansson reports a failed allocation as bad syntax, or not at all, so that is left in errno. */
 static json_t *load(struct slice text, json_error_t *error)
 {
     errno = 0;
-    return json_loadb(text.data, text.size,
-                      JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, error);
+    json_t *json = json_load_callback(
+        give_text, &text, JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, error);
+
+    if (errno != ENOMEM)
+        return json;
+    json_decref(json);
+    return NULL;
 }
 
 /* Passes over a string, a number, or else one character. */

@@ -101,6 +101,10 @@ def test_a_line_of_json_with_too_many_values_is_refused_before_it_is_parsed(must
 def test_a_line_of_json_that_outgrows_memory_says_so(muster):
     error = muster("write --stdin", input="1\n[" + "{}," * 4 * MIB + "0]", code=6).err
     assert "line 2: out of memory; 1 written" in error
+    # The line fits, and the parser's copy of its string does not.
+    line = '"' + "x" * 15 * MIB + '"'
+    small = ["prlimit", f"--data={40 * MIB}"]
+    assert "out of memory" in muster("write --stdin", input=line, under=small, code=6).err
 
 
 def test_a_tuple_of_very_many_fields_takes_linear_time(muster):
