@@ -29,7 +29,7 @@ struct runner {
     int sleep_fd; /* the thread's epoll set: `wake_fd` and, with no stand-in, the loop */
     int wake_fd, stand_in_fd;
     bool has_stand_in;
-    bool slept; /* in the latest wait, so the next will probably have to as well */
+    bool slept;           /* in the latest wait, so the next will probably have to as well */
     uint64_t wakes_at_ms; /* when the thread will look at the loop unprompted */
 };
 

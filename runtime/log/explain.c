@@ -1,10 +1,6 @@
 /* What a replica tells people: how it stands, and why it cannot serve. */
 #include "runtime/log/replica_state.h"
 
-enum {
-    STALLED_MS = 1000
-};
-
 /* As far as this node can tell. Only a log that is no better than ours is judged by our charter. */
 static bool has_vote(const struct replica *replica, const struct peer *peer)
 {
@@ -45,12 +41,6 @@ static size_t count_heard(const struct replica *replica)
     return count;
 }
 
-static bool is_stalled(const struct replica *replica)
-{
-    return replica->role == ROLE_LEADER && replica->leading.tickets.size > 0 &&
-           replica->now_ms >= replica->leading.moved_ms + STALLED_MS;
-}
-
 bool replica_explain(const struct replica *replica, struct error *why)
 {
     size_t nodes = replica->options.nodes;
@@ -59,12 +49,7 @@ bool replica_explain(const struct replica *replica, struct error *why)
     const struct peer *full = find_full(replica);
     bool all_heard = count_heard(replica) == replica->peer_count, lasting = true;
 
-    if (is_stalled(replica))
-        error_format(why, MUSTER_EUNREACHABLE,
-                     "no majority: fewer than %zu nodes have synced the latest changes; their "
-                     "disks may have stalled",
-                     nodes / 2 + 1);
-    else if (replica_is_full(replica) && log_lacks_descriptors(replica->log))
+    if (replica_is_full(replica) && log_lacks_descriptors(replica->log))
         error_format(why, MUSTER_EUNREACHABLE,
                      "this node cannot keep up with the cluster: too many files are open");
     else if (replica_is_full(replica))
@@ -150,7 +135,6 @@ struct replica_stats replica_stats(const struct replica *replica)
         .log_epoch = replica->ledger.charter.epoch,
         .position = replica->ledger.position,
         .full = replica_is_full(replica),
-        .stalled = is_stalled(replica),
         .lag = lag_of(replica),
         .copies = replica->copies,
         .leader = leader ? leader->name : NULL,

@@ -63,8 +63,6 @@ uint64_t replica_ticket(struct replica *replica)
     struct ticket ticket = {replica->ledger.position, replica->tail.end.offset};
 
     assert(replica->role == ROLE_LEADER);
-    if (leading->tickets.size == 0)
-        leading->moved_ms = replica->now_ms;
     buffer_append(&leading->tickets, &ticket, sizeof ticket);
     replica_need(replica, !leading->tickets.failed);
     leading->ticketed_offset = ticket.offset;
@@ -102,7 +100,6 @@ static void pass_tickets(struct replica *replica, uint64_t heard)
             return;
         leading->passed_offset = ticket.offset;
         buffer_consume(&leading->tickets, sizeof ticket);
-        leading->moved_ms = replica->now_ms;
         replica->passed++;
     }
 }

@@ -124,7 +124,6 @@ struct replica_stats {
     uint64_t cluster, epoch;
     uint64_t log_epoch, position; /* at which its log ends */
     bool full;                    /* its disk has no room for what it is sent */
-    bool stalled;                 /* it leads, but has had no majority's answer for a second */
     uint64_t lag;       /* records that this disk lacks; or on a leader, that the slowest does */
     uint64_t copies;    /* taken from a leader */
     const char *leader; /* or NULL */

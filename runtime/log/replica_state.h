@@ -85,8 +85,7 @@ struct leading {
     uint64_t committed;
     struct buffer tickets; /* those after `passed` */
     uint64_t passed_offset, ticketed_offset;
-    int64_t moved_ms; /* when a ticket last passed, or the first of them was taken */
-    bool cramped;     /* no majority has room for more live data */
+    bool cramped; /* no majority has room for more live data */
 };
 
 struct following {

@@ -48,7 +48,7 @@ struct node *node_new(const struct node_options *options)
     node->step = (struct transaction){.all = &node->spaces, .entries.memory = &node->buffers};
     pubsub_init(&node->pubsub, &node->step, waits_miss);
     node->record.memory = node->tunnels.memory = node->clients.memory = &node->buffers;
-    node->relays_due_ms = node->overdue_ms = NEVER;
+    node->relays_due_ms = NEVER;
 
     struct list *lists[] = {&node->connections, &node->stalled, &node->gated,
                             &node->changed,     &node->copies,  &node->busy_tunnels,
@@ -173,20 +173,6 @@ static void resume_stalled(struct node *node)
 }
 
 /*
- * An operator must be able to see a node whose disks have stalled. The hello's answer goes too, and
- * then stands for a session that is not in the log, as on a full disk.
- */
-static bool is_overdue(struct node *node, const struct connection *connection)
-{
-    if (!connection->overdue_ms || connection->requests != 1)
-        return false;
-    if (connection->overdue_ms <= node->spaces.now.steady_ms)
-        return true;
-    node->overdue_ms = MIN(node->overdue_ms, connection->overdue_ms);
-    return false;
-}
-
-/*
  * A reply may reveal any effect made before it, so it waits for all that the log has been given.
  * One about transient tuples alone can reveal only a step that made both kinds.
  */
@@ -196,14 +182,12 @@ static void release_replies(struct node *node)
 
     node->mixed_ticket = MAX(node->mixed_ticket, ticket);
     node->mixed = false;
-    node->overdue_ms = NEVER;
     LIST_EACH (link, &node->gated) {
         struct connection *connection = CONTAINER_OF(link, struct connection, gated);
         bool reveals = connection->outbox.reveals;
         if (reveals && !ticket)
             ticket = journal_ticket(node);
-        if (outbox_advance(&connection->outbox, reveals ? ticket : node->mixed_ticket,
-                           is_overdue(node, connection) ? UINT64_MAX : passed))
+        if (outbox_advance(&connection->outbox, reveals ? ticket : node->mixed_ticket, passed))
             connection_changed(connection);
         if (connection->outbox.gated == 0)
             list_remove(link);
@@ -238,7 +222,6 @@ int64_t node_idle_ms(const struct node *node)
         return NEVER;
     if (node->busy)
         return 0;
-    due_ms = MIN(due_ms, node->overdue_ms);
     if (node->replica)
         due_ms = MIN(due_ms, cluster_due_ms(node));
     return due_ms == NEVER ? NEVER : MAX(due_ms - node->spaces.now.steady_ms, 0);

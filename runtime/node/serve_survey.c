@@ -7,8 +7,7 @@
 #include "runtime/node/wait.h"
 
 enum {
-    UNWANTED_SAMPLE = 100,
-    STATS_PATIENCE_MS = 1000,
+    UNWANTED_SAMPLE = 100
 };
 
 int serve_count(struct request *request)
@@ -130,7 +129,7 @@ static void pack_cluster(struct pairs *names, const struct node *node)
         pack_str(names->out, slice_of(stats.members[i]));
     pack_uint(pairs_key(names, "nodes"), node->options.cluster.nodes);
     pack_standings(pairs_key(names, "standings"), &stats);
-    if (stats.stalled || (!node->serving && (stats.full || !replica_leader(node->replica))))
+    if (!node->serving && (stats.full || !replica_leader(node->replica)))
         replica_explain(node->replica, &why);
     pack_str(pairs_key(names, "trouble"), slice_of(why.text));
 }
@@ -193,8 +192,6 @@ int serve_stats(struct request *request)
 {
     struct buffer item = {0};
 
-    if (request->op == WIRE_STATS && request->node->serving && request->connection->requests == 0)
-        request->connection->overdue_ms = request->node->spaces.now.steady_ms + STATS_PATIENCE_MS;
     node_pack_stats(request->node, &item);
     return request_reply_items(request, 0, &item, 1);
 }

@@ -76,11 +76,10 @@ struct node {
     struct list changed;
     struct timers timeouts;
     int64_t last_turn_ms;
-    int64_t overdue_ms; /* the earliest of the gated connections' */
-    int64_t burial_ms;  /* until then, there is no room to move dead letters */
-    bool busy;          /* work has yielded, so the next turn is due at once */
-    bool starved;       /* timers are due, but the log has no room for their effects */
-    bool behind;        /* this turn has spent a slice on delays and lifetimes, and more are over */
+    int64_t burial_ms; /* until then, there is no room to move dead letters */
+    bool busy;         /* work has yielded, so the next turn is due at once */
+    bool starved;      /* timers are due, but the log has no room for their effects */
+    bool behind;       /* this turn has spent a slice on delays and lifetimes, and more are over */
 
     uint64_t requests, writes, takes, published;
     struct entry *found[MUSTER_MAX_FETCH];
@@ -117,7 +116,6 @@ struct connection {
     struct need unmet; /* if that is why */
     bool ended;
     bool halts, halted; /* its hello has asked that a refused write be its last change; one was */
-    int64_t overdue_ms; /* when its statistics stop waiting for the log, if it wants no more */
 
     struct sorted waits;  /* by request number */
     size_t lossy_watches; /* those among them that owe a gap event */

@@ -125,11 +125,10 @@ def test_nothing_is_acknowledged_before_a_majority_has_it_on_disk(bare, cluster)
     writer.stdin.close()
     until(lambda: all(stall.stat().st_size for stall in stalls))
     until(lambda: all(node.stats()["tuples"] == 2 for node in cluster.others(leader)))
-    until(lambda: "disks may have stalled" in leader.stats()["trouble"])
-    assert writer.poll() is None
+    with pytest.raises(subprocess.TimeoutExpired):
+        writer.wait(0.2)
     stalls[0].unlink()
     writer.ends()
-    assert leader.stats()["trouble"] == ""
     stalls[1].unlink()
 
 

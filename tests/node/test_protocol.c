@@ -45,27 +45,6 @@ TEST(nothing_is_revealed_before_it_is_durable)
     hear(counter, "[1,1,[1,0,0,0]]");
 }
 
-TEST(statistics_alone_wait_only_a_second_for_a_stalled_disk)
-{
-    struct caller *writer = enter(0), *asker = enter(0), *counter = enter(0);
-
-    say(writer, WRITE(1, 7));
-    say(writer, "[16,2,0]");
-    say(asker, "[16,1,0]");
-    say(counter, "[16,1,0]");
-    say(counter, COUNT(2));
-    node_turn(rig.node);
-    assert_int_equal(node_idle_ms(rig.node), 1000);
-    assert_int_equal(connection_output(asker->connection).size, 0);
-
-    rig_advance(&rig, 1000);
-    node_turn(rig.node);
-    assert_int_equal(connection_output(writer->connection).size, 0);
-    assert_int_equal(connection_output(counter->connection).size, 0);
-    assert_int_not_equal(connection_output(asker->connection).size, 0);
-    hear(asker, "[1,1,0,*'role':'single'*");
-}
-
 TEST(one_sync_serves_many_requests)
 {
     struct caller *a = enter(0), *b = enter(0);
@@ -388,7 +367,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ON_DISK(a_conversation),
         ON_DISK(nothing_is_revealed_before_it_is_durable),
-        ON_DISK(statistics_alone_wait_only_a_second_for_a_stalled_disk),
         ON_DISK(one_sync_serves_many_requests),
         ON_DISK(a_failed_sync_is_never_acknowledged),
         ON_DISK(a_resent_change_gets_its_first_answer_even_after_a_restart),
