@@ -21,7 +21,7 @@ void rig_free(struct rig *rig)
         fake_disk_free(rig->disk);
 }
 
-int rig_start(struct rig *rig)
+int rig_recover(struct rig *rig)
 {
     rig->options.seed = random_next(&rig->random);
     require((rig->node = node_new(&rig->options)));
@@ -35,6 +35,15 @@ int rig_start(struct rig *rig)
             return status;
         }
     }
+    return MUSTER_OK;
+}
+
+int rig_start(struct rig *rig)
+{
+    int status = rig_recover(rig);
+
+    if (status)
+        return status;
     assert_int_equal(node_start(rig->node, rig->log, &rig->error), MUSTER_OK);
     rig->now.steady_ms = 0;
     node_set_time(rig->node, rig->now);

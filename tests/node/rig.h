@@ -24,7 +24,8 @@ struct rig {
 void rig_init(struct rig *rig, uint64_t seed, bool durable);
 void rig_free(struct rig *rig);
 
-/* Recovers the disk, and returns the status. */
+/* Both recover the disk, and return the status. The first leaves node_start to the caller. */
+int rig_recover(struct rig *rig);
 int rig_start(struct rig *rig);
 
 /* Stops the node dead. Its connections must have been closed. */

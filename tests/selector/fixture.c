@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/equal.h"
 #include "base/pack.h"
 
 void append(struct buffer *text, const char *format, ...)
@@ -109,4 +110,20 @@ struct selector *compile(struct memory *memory, struct slice text)
     if (selector_compile(&selector, memory, text, &error))
         fail_msg("%.*s: %s", (int)MIN(text.size, 300), text.data, error.text);
     return selector;
+}
+
+bool meets_equalities(const struct selector *selector, struct tuple tuple)
+{
+    struct equality equalities[4];
+    size_t count = selector_equalities(selector, equalities, COUNT_OF(equalities));
+
+    for (size_t i = 0; i < count; i++) {
+        muster_value value = tuple_get(tuple, equalities[i].field);
+        if (equalities[i].field.position == 0 && equalities[i].value.type != MUSTER_STR)
+            value = selector_reading(&value);
+        bool is_twin = value.type == MUSTER_FLOAT && value_equal(&value, &equalities[i].twin);
+        if (!is_twin && !value_equal(&value, &equalities[i].value))
+            return false;
+    }
+    return true;
 }

@@ -24,4 +24,7 @@ struct pattern pattern_from(struct buffer *storage, const char *json); /* free i
 /* Fails the test if the text is refused. */
 struct selector *compile(struct memory *memory, struct slice text);
 
+/* Whether an index that went by selector_equalities would find the tuple. */
+bool meets_equalities(const struct selector *selector, struct tuple tuple);
+
 #endif

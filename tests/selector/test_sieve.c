@@ -1,5 +1,4 @@
 /* The sieve and selector_equalities against a linear scan, on seeded random input. */
-#include "base/equal.h"
 #include "base/random.h"
 #include "space/sieve.h"
 #include "tests/selector/fixture.h"
@@ -205,22 +204,6 @@ static void member_drop(struct sieve *sieve, struct member *member)
 static void count_visit(void *member, __attribute__((unused)) void *arg)
 {
     ((struct member *)member)->visits++;
-}
-
-static bool meets_equalities(const struct selector *selector, struct tuple tuple)
-{
-    struct equality equalities[4];
-    size_t count = selector_equalities(selector, equalities, COUNT_OF(equalities));
-
-    for (size_t i = 0; i < count; i++) {
-        muster_value value = tuple_get(tuple, equalities[i].field);
-        if (equalities[i].field.position == 0 && equalities[i].value.type != MUSTER_STR)
-            value = selector_reading(&value);
-        bool is_twin = value.type == MUSTER_FLOAT && value_equal(&value, &equalities[i].twin);
-        if (!is_twin && !value_equal(&value, &equalities[i].value))
-            return false;
-    }
-    return true;
 }
 
 /* Sifts one random tuple, and returns how many members it matches. */
