@@ -54,11 +54,12 @@ static struct slice get_text(struct tuple tuple, const char *key)
 struct definition definition_read(struct tuple tuple)
 {
     muster_value path = tuple_get(tuple, (struct field){.position = 1});
+    int64_t backoff_ms = get(tuple, "backoff_ms", MUSTER_INT).integer;
 
     return (struct definition){
         .path = path.type == MUSTER_STR ? value_bytes(&path) : slice_of(""),
         .policy.tries = (uint32_t)get(tuple, "tries", MUSTER_INT).integer,
-        .policy.backoff_ms = get(tuple, "backoff_ms", MUSTER_INT).integer,
+        .policy.backoff_ms = MIN(MAX(backoff_ms, 0), MUSTER_MAX_DURATION_MS),
         .policy.max_size = get(tuple, "max_size", MUSTER_INT).uinteger,
         .filter.topic = get_text(tuple, "topic"),
         .filter.selector = get_text(tuple, "selector"),

@@ -15,6 +15,23 @@ static int malformed(struct error *error)
                      "a record holds an effect that this version of Muster cannot read");
 }
 
+/* A client's id or a request's number. A walk over them could not get past the very largest. */
+static uint64_t read_serial(struct reader *effect)
+{
+    uint64_t serial = read_uint(effect);
+
+    effect->bad |= serial > INT64_MAX;
+    return serial;
+}
+
+static int64_t read_duration(struct reader *items)
+{
+    int64_t ms = read_int(items);
+
+    items->bad |= ms < 0 || ms > MUSTER_MAX_DURATION_MS;
+    return ms;
+}
+
 static struct standing read_standing(struct reader *effect)
 {
     struct reader items = read_array(effect);
@@ -23,9 +40,9 @@ static struct standing read_standing(struct reader *effect)
 
     if (state == ENTRY_HELD) {
         standing.token = read_uint(&items);
-        standing.terms.term_ms = read_int(&items);
+        standing.terms.term_ms = read_duration(&items);
         standing.terms.tries = (uint32_t)read_uint(&items);
-        standing.terms.backoff_ms = read_int(&items);
+        standing.terms.backoff_ms = read_duration(&items);
         standing.terms.attendant.client = read_uint(&items);
         standing.terms.attendant.shift = (uint32_t)read_uint(&items);
     } else if (state == ENTRY_DELAYED) {
@@ -146,7 +163,7 @@ static struct session *need_session(struct node *node, uint64_t id)
 
 static int replay_opened(struct node *node, struct reader *effect, struct error *error)
 {
-    return need_session(node, read_uint(effect)) ? MUSTER_OK : error_no_memory(error);
+    return need_session(node, read_serial(effect)) ? MUSTER_OK : error_no_memory(error);
 }
 
 static int replay_closed(struct node *node, struct reader *effect, struct error *error)
@@ -219,8 +236,8 @@ static int read_items(struct node *node, struct reader *items, struct answer *an
  */
 static int replay_answered(struct node *node, struct reader *effect, struct error *error)
 {
-    struct session *session = need_session(node, read_uint(effect));
-    uint64_t number = read_uint(effect), value = read_uint(effect);
+    struct session *session = need_session(node, read_serial(effect));
+    uint64_t number = read_serial(effect), value = read_uint(effect);
     bool removed = read_bool(effect);
     struct reader items = read_array(effect);
 

@@ -192,7 +192,7 @@ void tunnels_receive(void *arg, uint64_t from, uint64_t kind, struct reader *ite
     uint64_t id = read_uint(items);
     struct tunnel *tunnel = sorted_get(&node->tunnels, id);
 
-    if (!tunnel && kind == TUNNEL_OPEN)
+    if (!tunnel && kind == TUNNEL_OPEN && id <= INT64_MAX) /* or tunnels_part would go round */
         accept(node, id, from, read_str(items));
     if (!tunnel || tunnel->member != from || !tunnel->connection)
         return;

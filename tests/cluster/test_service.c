@@ -1,4 +1,6 @@
 /* What clients see of a cluster as its nodes fail, lag and return. Times are simulated. */
+#include "base/pack.h"
+#include "runtime/node/tunnel.h"
 #include "tests/cluster/stage.h"
 #include "tests/support/json.h"
 
@@ -483,6 +485,20 @@ TEST(each_node_gives_its_own_statistics)
     stage_close();
 }
 
+/* Parting from any member would then never end. */
+TEST(a_tunnel_with_the_largest_id_is_not_opened)
+{
+    struct host *leader = begin(1, 3);
+    struct buffer id = {0};
+
+    pack_uint(&id, UINT64_MAX);
+    tunnels_receive(leader->node, replica_of(leader)->peers[1].member, REPLICA_MACHINE_KINDS,
+                    &(struct reader){id.data, .left = 1});
+    assert_int_equal(leader->node->tunnels.count, 0);
+    buffer_free(&id);
+    stage_close();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -505,6 +521,7 @@ int main(void)
         SCENE(the_largest_step_passes_through_a_tunnel),
         SCENE(a_slow_reader_holds_up_nobody_and_fills_no_memory),
         SCENE(each_node_gives_its_own_statistics),
+        SCENE(a_tunnel_with_the_largest_id_is_not_opened),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

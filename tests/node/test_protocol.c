@@ -1,4 +1,5 @@
 /* The protocol's promises, as conversations. The numbers are those of docs/protocol.md. */
+#include "base/pack.h"
 #include "base/random.h"
 #include "tests/node/talk.h"
 
@@ -362,6 +363,42 @@ TEST(mutated_requests_are_answered_or_refused_and_the_store_still_opens)
     assert_int_equal(spaces_population(&rig.node->spaces), population);
 }
 
+/* Replays a record, with the number in place of its final 0. */
+static int replay_with(const char *text, uint64_t number)
+{
+    struct buffer record = {0};
+    struct node *node = node_new(&rig.options);
+
+    require(node);
+    json_pack_text(&record, "%s", text);
+    record.size--;
+    pack_uint(&record, number);
+    int status = node_replay(node, buffer_slice(&record), &rig.error);
+    node_free(node);
+    buffer_free(&record);
+    return status;
+}
+
+/* They would keep a snapshot going for ever, or overflow a deadline. */
+TEST(a_record_with_a_number_that_no_node_writes_is_refused)
+{
+    const struct {
+        const char *record;
+        uint64_t most;
+    } cases[] = {
+        {"[[3,0]]", INT64_MAX},
+        {"[[5,0]]", INT64_MAX},
+        {"[[5,1,0]]", INT64_MAX},
+        {"[[0,'s',1,[{}],4,0,'',[1,1,7,0]]]", MUSTER_MAX_DURATION_MS},
+        {"[[0,'s',1,[{}],4,0,'',[1,1,7,100,5,0]]]", MUSTER_MAX_DURATION_MS},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_int_equal(replay_with(cases[i].record, cases[i].most), MUSTER_OK);
+        assert_int_equal(replay_with(cases[i].record, cases[i].most + 1), MUSTER_EDAMAGED);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -384,6 +421,7 @@ int main(void)
         IN_MEMORY(a_bad_request_is_refused_by_its_cause_and_changes_nothing),
         IN_MEMORY(a_client_that_breaks_the_protocol_is_told_why_and_dropped),
         ON_DISK(mutated_requests_are_answered_or_refused_and_the_store_still_opens),
+        IN_MEMORY(a_record_with_a_number_that_no_node_writes_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
