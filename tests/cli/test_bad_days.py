@@ -221,6 +221,18 @@ def test_unfinished_stomp_frames_cannot_take_all_memory(bare):
     assert bare.destination("a")["ready"] == 2
 
 
+def test_open_stomp_transactions_cannot_take_all_memory(bare):
+    node = bare.serve("--memory --max-memory 16M", stomp_client.LISTEN)
+    begin, send = b"BEGIN\ntransaction:t\n\n\0", b"SEND\ndestination:/queue/a\ntransaction:t\n\n"
+    with contextlib.ExitStack() as stack:
+        modest = stack.enter_context(stomp(node)).write(begin, send, b"kept\0")
+        load = [send + b"x" * MIB + b"\0"] * 44
+        hogs = [stack.enter_context(stomp(node)).write(begin, *load) for _ in range(3)]
+        hogs[0].fails("limit of buffers")
+        modest.write(b"COMMIT\ntransaction:t\n\n\0").send("/queue/a", "next")
+    assert bare.browse("a") == ["kept", "next"]
+
+
 class Clock:
     """The wall clock of the processes that are given its environment."""
 

@@ -385,9 +385,10 @@ static void on_end(void *owner)
     stomp_wake(client);
 }
 
-static size_t kept_bytes(void *client)
+static size_t kept_bytes(void *owner)
 {
-    return ((struct stomp_client *)client)->reader.input.size;
+    const struct stomp_client *client = owner;
+    return client->reader.input.size + client->transaction_bytes;
 }
 
 static void on_excess(void *owner)
@@ -396,8 +397,9 @@ static void on_excess(void *owner)
 
     if (!client->ending)
         stomp_fail(client,
-                   stomp_refuse(client, "the node has reached its limit of buffers, and "
-                                        "this client's unfinished frame is among the largest"));
+                   stomp_refuse(client,
+                                "the node has reached its limit of buffers, and this client's "
+                                "unfinished frames and transactions are among the largest"));
 }
 
 static bool share(struct gateway *gateway)
