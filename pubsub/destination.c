@@ -274,7 +274,10 @@ static int load(struct pubsub *all, struct entry *entry, struct error *error)
     struct path path;
     int status = path_parse(&path, definition.path, error);
 
-    if (!status && path.kind == PATH_DURABLE)
+    if (status || (path.kind != PATH_QUEUE && path.kind != PATH_DURABLE))
+        return error_set(error, MUSTER_EDAMAGED,
+                         "the store defines a destination that this version of Muster cannot read");
+    if (path.kind == PATH_DURABLE)
         status = subscription_new(&subscription, all->spaces, &path, &definition.filter,
                                   definition.shared, error);
     if (status || (status = destination_new(all, &path, subscription, &destination, error)))

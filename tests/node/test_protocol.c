@@ -399,6 +399,17 @@ TEST(a_record_with_a_number_that_no_node_writes_is_refused)
     }
 }
 
+TEST(a_store_that_defines_an_advertisement_is_refused)
+{
+    struct buffer record = {0};
+
+    json_pack_text(&record, "[[0,'$defined',1,['$advert:a',{}],4]]");
+    assert_int_equal(rig_recover(&rig), MUSTER_OK);
+    assert_int_equal(node_replay(rig.node, buffer_slice(&record), &rig.error), MUSTER_OK);
+    assert_int_equal(node_start(rig.node, NULL, &rig.error), MUSTER_EDAMAGED);
+    buffer_free(&record);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -422,6 +433,7 @@ int main(void)
         IN_MEMORY(a_client_that_breaks_the_protocol_is_told_why_and_dropped),
         ON_DISK(mutated_requests_are_answered_or_refused_and_the_store_still_opens),
         IN_MEMORY(a_record_with_a_number_that_no_node_writes_is_refused),
+        IN_MEMORY(a_store_that_defines_an_advertisement_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
