@@ -281,7 +281,7 @@ int log_replay(struct log_recovery *recovery)
     for (uint64_t segment = log->oldest;
          status == MUSTER_OK && (segment <= recovery->newest || !recovery->tail.segment); segment++)
         status = replay_segment(recovery, segment);
-    if (status == MUSTER_OK && recovery->position < snapshot->end)
+    if (status == MUSTER_OK && recovery->position < MAX(snapshot->begin, snapshot->end))
         return damaged_tail(recovery, "the log ends before the snapshot does");
     return status;
 }

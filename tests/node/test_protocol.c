@@ -1,6 +1,7 @@
 /* The protocol's promises, as conversations. The numbers are those of docs/protocol.md. */
 #include "base/pack.h"
 #include "base/random.h"
+#include "runtime/log/format.h"
 #include "tests/node/talk.h"
 
 #define WRITE(number, n) "[5," #number ",0,[['s',['job'," #n ",{}],4]]]"
@@ -410,6 +411,24 @@ TEST(a_store_that_defines_an_advertisement_is_refused)
     buffer_free(&record);
 }
 
+/* The next recovery would pass over whatever had been acknowledged meanwhile. */
+TEST(a_snapshot_that_begins_after_the_log_ends_is_refused)
+{
+    struct disk *disk = &rig.disk->disk;
+    char sector[LOG_HEAD_BYTES];
+    struct log_head head;
+
+    hang_up(enter(0));
+    rig_kill(&rig);
+    require(log_head_decode(fake_disk_peek(rig.disk, LOG_SNAPSHOT_NAME).data, &head));
+    head.begin = 1000;
+    log_head_encode(sector, &head);
+    int file = disk->open(disk, LOG_SNAPSHOT_NAME, false);
+    require(disk->write(disk, file, 0, sector, sizeof sector) == 0);
+    disk->close(disk, file);
+    assert_int_equal(rig_start(&rig), MUSTER_EDAMAGED);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -434,6 +453,7 @@ int main(void)
         ON_DISK(mutated_requests_are_answered_or_refused_and_the_store_still_opens),
         IN_MEMORY(a_record_with_a_number_that_no_node_writes_is_refused),
         IN_MEMORY(a_store_that_defines_an_advertisement_is_refused),
+        ON_DISK(a_snapshot_that_begins_after_the_log_ends_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
