@@ -20,7 +20,7 @@ foreach name, cases : {
 }
   test(
     'threads-' + name,
-    cli_pytest,
+    pytest,
     args: [files('../cli/test_@0@.py'.format(name)), '-k', cases],
     env: cli_env,
     depends: [muster_program, failing_sync, threads_shim],
