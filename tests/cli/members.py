@@ -5,6 +5,8 @@ import subprocess
 
 from harness import until
 
+given_out = set()
+
 
 def silent_socket(host="127.0.0.1"):
     udp = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, socket.SOCK_DGRAM)
@@ -22,10 +24,14 @@ def address_of(udp):
 
 
 def free_addresses(count, host="127.0.0.1"):
-    sockets = [silent_socket(host) for _ in range(count)]
-    addresses = [address_of(udp) for udp in sockets]
-    for udp in sockets:
-        udp.close()
+    """None is given twice, though the kernel may offer one again before its user has bound it."""
+    addresses = []
+    while len(addresses) < count:
+        with silent_socket(host) as udp:
+            address = address_of(udp)
+        if address not in given_out:
+            given_out.add(address)
+            addresses.append(address)
     return addresses
 
 
