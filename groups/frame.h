@@ -1,5 +1,5 @@
 /*
- * What members say to each other. docs/group-protocol.md lists each frame's items.
+ * What members say to each other. docs/internals/group-protocol.md lists each frame's items.
  *
  * A datagram is [version, founding, view, sender, frame...], and a frame is an array that starts
  * with its kind. Small frames share a datagram, and one that is too large travels in parts.

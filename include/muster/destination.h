@@ -55,7 +55,7 @@ MUSTER_API int muster_temporary_async(muster_space *space, muster_destination_ki
 
 /*
  * Lists the space's queues, subscriptions and advertisements, each as the named fields of a tuple,
- * which the callback borrows. docs/monitoring.md has the names.
+ * which the callback borrows. docs/operating/monitoring.md has the names.
  */
 MUSTER_API int muster_destinations(muster_space *space, muster_listing_cb *callback, void *arg);
 

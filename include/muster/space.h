@@ -159,7 +159,7 @@ MUSTER_API int muster_stats_async(muster_space *space, muster_future **future);
 MUSTER_API int muster_leader_stats(muster_space *space, muster_tuple **stats);
 MUSTER_API int muster_leader_stats_async(muster_space *space, muster_future **future);
 
-/* Borrows one line of a listing, as named fields. docs/monitoring.md has the names. */
+/* Borrows one line of a listing, as named fields. docs/operating/monitoring.md has the names. */
 typedef void muster_listing_cb(const muster_tuple *listed, void *arg);
 
 /* List the spaces that have tuples, and the clients that are connected to any node. */

@@ -1,4 +1,4 @@
-/* A backup's file, which holds one stream of records. docs/storage.md gives the format. */
+/* A backup's file: one stream of records. docs/internals/storage.md gives the format. */
 #ifndef IO_ARCHIVE_H
 #define IO_ARCHIVE_H
 

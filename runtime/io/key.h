@@ -1,4 +1,4 @@
-/* The key file: a P-256 private key and self-signed certificate, as PEM. See docs/security.md. */
+/* The key file: a P-256 key and self-signed certificate, as PEM. See docs/operating/security.md. */
 #ifndef IO_KEY_H
 #define IO_KEY_H
 

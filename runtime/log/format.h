@@ -1,5 +1,5 @@
 /*
- * The bytes in a store's files, which docs/storage.md describes.
+ * The bytes in a store's files, which docs/internals/storage.md describes.
  *
  * A file is a head and then batches, each a whole number of sectors, so that no write changes a
  * sector that holds earlier data. The batches' payloads form one stream of records.

@@ -1,6 +1,6 @@
 /*
  * What a replica writes to its log beside the machine's records. Each is a msgpack map of one pair,
- * and docs/storage.md lists their items.
+ * and docs/internals/storage.md lists their items.
  */
 #ifndef LOG_LEDGER_H
 #define LOG_LEDGER_H

@@ -1,5 +1,5 @@
 /*
- * One node's part in a replicated log. docs/replication.md says how it works and why it is safe.
+ * One node's part in a replicated log. docs/internals/replication.md explains it and its safety.
  *
  * It stands between a machine, whose state the records describe, and the local log. The leader's
  * machine makes records; a follower's applies each as it arrives. The group only says who is there

@@ -1,6 +1,6 @@
 /*
  * What a node writes to its log and its snapshots. A record is a msgpack array of effects, and each
- * effect an array that starts with its kind. docs/storage.md lists their items.
+ * effect an array that starts with its kind. docs/internals/storage.md lists their items.
  *
  * Effects state absolute values, so one that is replayed over a snapshot that already shows it does
  * no harm. Stored numbers never change their meaning; effects and items are only ever added.

@@ -1,4 +1,4 @@
-/* The protocol between a client and a node, as docs/protocol.md describes it. */
+/* The protocol between a client and a node, as docs/internals/protocol.md describes it. */
 #ifndef NODE_WIRE_H
 #define NODE_WIRE_H
 

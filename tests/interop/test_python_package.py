@@ -1,4 +1,4 @@
-"""pip installs the Python client in both of the ways that docs/python.md gives."""
+"""pip installs the Python client in both of the ways that docs/reference/python.md gives."""
 
 import shutil
 import sys

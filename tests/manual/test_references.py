@@ -48,10 +48,10 @@ def test_the_manual_and_the_help_have_the_same_commands_and_options():
         return check_output([BUILD / "runtime/program/muster", "help", *command], text=True)
 
     commands = re.findall(r"^  ([\w-]+)  +[A-Z]", help_on(), re.MULTILINE)
-    assert set(commands) - words(r"`([\w-]+)`", [ROOT / "docs/commands.md"]) == set()
+    assert set(commands) - words(r"`([\w-]+)`", [ROOT / "docs/commands/README.md"]) == set()
 
     option = r"(?<![\w-])--[a-z][a-z-]*"
     options = set(re.findall(option, "".join(help_on(command) for command in commands)))
     assert options - words(option, DOCS) == set()
-    reference = [page for page in DOCS if "commands" in (page.stem, page.parent.name)]
+    reference = [page for page in DOCS if page.parent.name == "commands"]
     assert words(option, reference) - options == set()

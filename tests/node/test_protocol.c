@@ -1,4 +1,4 @@
-/* The protocol's promises, as conversations. The numbers are those of docs/protocol.md. */
+/* The protocol's promises, as conversations. docs/internals/protocol.md has the numbers. */
 #include "base/pack.h"
 #include "base/random.h"
 #include "runtime/log/format.h"

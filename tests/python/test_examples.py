@@ -1,4 +1,4 @@
-"""The Python worker beside the C one, and the listings of docs/python.md."""
+"""The Python worker beside the C one, and the listings of docs/reference/python.md."""
 
 import os
 import re
@@ -39,7 +39,7 @@ def test_a_python_worker_and_a_c_one_draw_one_picture(request, bare, launch, con
 
 
 def test_the_listings_run_and_print_what_they_say(muster, launch):
-    listings = LISTING.findall((ROOT / "docs/python.md").read_text())
+    listings = LISTING.findall((ROOT / "docs/reference/python.md").read_text())
     script = "\n".join(listings)
     said = re.findall(r"print\(.*\)  # (.*)", script)
     assert len(said) >= len(listings) - 1 > 0

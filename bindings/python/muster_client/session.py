@@ -1,4 +1,4 @@
-"""The client's side of docs/protocol.md, with no I/O and no clock: bytes in, and bytes out.
+"""The client's side of docs/internals/protocol.md, with no I/O or clock: bytes in, and bytes out.
 
 It sees that each change takes effect once however often the connection is lost, and that what a
 take got for a caller who has gone is given back.

@@ -1,5 +1,5 @@
 /*
- * The console: the page in web/, and the JSON that it asks for. docs/console.md lists the paths.
+ * The console: the page in web/, and the JSON that it asks for. See docs/operating/console.md.
  *
  *     console.c    paths and files            lists.c   statistics and listings
  *     question.c   a request's life           pages.c   tuples and messages, and their retries
