@@ -88,21 +88,22 @@ static bool items_equal(const char *a, const char *b, size_t count)
     return true;
 }
 
-struct pair {
+struct hashed_pair {
     uint64_t key_hash;
     const char *at;
 };
 
 static int by_key_hash(const void *a, const void *b)
 {
-    uint64_t x = ((const struct pair *)a)->key_hash, y = ((const struct pair *)b)->key_hash;
+    uint64_t x = ((const struct hashed_pair *)a)->key_hash,
+             y = ((const struct hashed_pair *)b)->key_hash;
     return (x > y) - (x < y);
 }
 
 /* The map's pairs, sorted. The seed depends on every key, so keys cannot be chosen to collide. */
-static struct pair *sort_pairs(const muster_value *map, uint64_t seed)
+static struct hashed_pair *sort_pairs(const muster_value *map, uint64_t seed)
 {
-    struct pair *pairs = malloc(map->count * sizeof *pairs);
+    struct hashed_pair *pairs = malloc(map->count * sizeof *pairs);
     const char *at = map->data;
 
     if (!pairs)
@@ -110,7 +111,7 @@ static struct pair *sort_pairs(const muster_value *map, uint64_t seed)
     for (size_t i = 0; i < map->count; i++) {
         muster_value key;
         const char *item = value_decode(at, &key);
-        pairs[i] = (struct pair){value_hash(&key, seed), at};
+        pairs[i] = (struct hashed_pair){value_hash(&key, seed), at};
         at = value_skip(item, 1);
     }
     qsort(pairs, map->count, sizeof *pairs, by_key_hash);
@@ -126,9 +127,10 @@ static const char *search_pairs(const char *at, size_t count, const char *key)
     return NULL;
 }
 
-static const char *search_sorted(const struct pair *pairs, size_t count, struct pair wanted)
+static const char *search_sorted(const struct hashed_pair *pairs, size_t count,
+                                 struct hashed_pair wanted)
 {
-    const struct pair *pair = bsearch(&wanted, pairs, count, sizeof *pairs, by_key_hash);
+    const struct hashed_pair *pair = bsearch(&wanted, pairs, count, sizeof *pairs, by_key_hash);
     if (!pair)
         return NULL;
     while (pair > pairs && pair[-1].key_hash == wanted.key_hash)
@@ -142,7 +144,7 @@ static const char *search_sorted(const struct pair *pairs, size_t count, struct 
 static bool maps_equal(const muster_value *a, const muster_value *b)
 {
     uint64_t seed = a->count > SMALL_MAP ? hash_bytes(value_bytes(b), 0) : 0;
-    struct pair *pairs = a->count > SMALL_MAP ? sort_pairs(b, seed) : NULL;
+    struct hashed_pair *pairs = a->count > SMALL_MAP ? sort_pairs(b, seed) : NULL;
     const char *at = a->data;
     bool equal = true;
 
@@ -150,7 +152,7 @@ static bool maps_equal(const muster_value *a, const muster_value *b)
         muster_value key;
         const char *item = value_decode(at, &key);
         const char *twin =
-            pairs ? search_sorted(pairs, b->count, (struct pair){value_hash(&key, seed), at})
+            pairs ? search_sorted(pairs, b->count, (struct hashed_pair){value_hash(&key, seed), at})
                   : search_pairs(b->data, b->count, at);
         equal = twin && items_equal(item, value_skip(twin, 1), 1);
         at = value_skip(item, 1);
@@ -197,7 +199,7 @@ int map_find_repeat(const muster_value *map, muster_value *key)
             repeat = search_pairs(map->data, i, at);
         }
     } else {
-        struct pair *pairs = sort_pairs(map, hash_bytes(value_bytes(map), 0));
+        struct hashed_pair *pairs = sort_pairs(map, hash_bytes(value_bytes(map), 0));
         if (!pairs)
             return MUSTER_ENOMEM;
         for (size_t i = 1; !repeat && i < map->count; i++)

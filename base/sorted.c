@@ -17,7 +17,7 @@ enum {
 struct sorted_node {
     uint16_t count, width;
     bool leaf;
-    struct pair {
+    struct sorted_slot {
         uint64_t key;
         void *item;
     } slots[];
@@ -25,7 +25,7 @@ struct sorted_node {
 
 static size_t node_bytes(size_t width)
 {
-    return sizeof(struct sorted_node) + width * sizeof(struct pair);
+    return sizeof(struct sorted_node) + width * sizeof(struct sorted_slot);
 }
 
 static struct sorted_node *node_new(struct sorted *map, uint16_t width, bool leaf)
@@ -63,7 +63,7 @@ static inline size_t child_for(const struct sorted_node *branch, uint64_t key)
     return i < branch->count && branch->slots[i].key == key ? i : i - 1;
 }
 
-static void insert_at(struct sorted_node *node, size_t i, struct pair slot)
+static void insert_at(struct sorted_node *node, size_t i, struct sorted_slot slot)
 {
     if (i < node->count)
         memmove(&node->slots[i + 1], &node->slots[i], (node->count - i) * sizeof slot);
@@ -74,7 +74,8 @@ static void insert_at(struct sorted_node *node, size_t i, struct pair slot)
 static void erase_at(struct sorted_node *node, size_t i, size_t count)
 {
     node->count -= (uint16_t)count;
-    memmove(&node->slots[i], &node->slots[i + count], (node->count - i) * sizeof(struct pair));
+    memmove(&node->slots[i], &node->slots[i + count],
+            (node->count - i) * sizeof(struct sorted_slot));
 }
 
 /* Splits a full child near where `key` is heading, so that rising keys leave nodes nearly full. */
@@ -87,8 +88,8 @@ static bool split_child(struct sorted *map, struct sorted_node *branch, size_t i
     size_t heading = search(left, 1, key);
     left->count = (uint16_t)MIN(MAX(heading, WIDTH / 2), WIDTH - WIDTH / 8);
     right->count = WIDTH - left->count;
-    memcpy(right->slots, &left->slots[left->count], right->count * sizeof(struct pair));
-    insert_at(branch, i + 1, (struct pair){right->slots[0].key, right});
+    memcpy(right->slots, &left->slots[left->count], right->count * sizeof(struct sorted_slot));
+    insert_at(branch, i + 1, (struct sorted_slot){right->slots[0].key, right});
     return true;
 }
 
@@ -100,7 +101,7 @@ static bool make_room_in_root(struct sorted *map)
         root = node_new(map, FIRST_WIDTH, true);
     } else if (root->count == WIDTH) {
         if ((root = node_new(map, WIDTH, false)))
-            insert_at(root, 0, (struct pair){0, map->root});
+            insert_at(root, 0, (struct sorted_slot){0, map->root});
     } else if (root->count == root->width) {
         if ((root = memory_realloc(map->memory, root, node_bytes((size_t)root->width * 2))))
             root->width *= 2;
@@ -127,12 +128,12 @@ bool sorted_add(struct sorted *map, uint64_t key, void *item)
     }
     size_t i = search(node, 0, key);
     assert(i == node->count || node->slots[i].key != key);
-    insert_at(node, i, (struct pair){key, item});
+    insert_at(node, i, (struct sorted_slot){key, item});
     map->count++;
     return true;
 }
 
-static inline const struct pair *seek(const struct sorted_node *node, uint64_t key)
+static inline const struct sorted_slot *seek(const struct sorted_node *node, uint64_t key)
 {
     const struct sorted_node *later = NULL; /* the nearest subtree to the right of the path */
 
@@ -151,13 +152,13 @@ static inline const struct pair *seek(const struct sorted_node *node, uint64_t k
 
 void *sorted_seek(const struct sorted *map, uint64_t key)
 {
-    const struct pair *found = map->root ? seek(map->root, key) : NULL;
+    const struct sorted_slot *found = map->root ? seek(map->root, key) : NULL;
     return found ? found->item : NULL;
 }
 
 void *sorted_get(const struct sorted *map, uint64_t key)
 {
-    const struct pair *found = map->root ? seek(map->root, key) : NULL;
+    const struct sorted_slot *found = map->root ? seek(map->root, key) : NULL;
     return found && found->key == key ? found->item : NULL;
 }
 
@@ -170,7 +171,7 @@ static bool merge_children(struct sorted *map, struct sorted_node *branch, size_
         return false;
     if (!right->leaf)
         right->slots[0].key = branch->slots[i + 1].key;
-    memcpy(&left->slots[left->count], right->slots, right->count * sizeof(struct pair));
+    memcpy(&left->slots[left->count], right->slots, right->count * sizeof(struct sorted_slot));
     left->count += right->count;
     memory_free(map->memory, right);
     erase_at(branch, i + 1, 1);
@@ -244,7 +245,7 @@ void *sorted_remove(struct sorted *map, uint64_t key)
 void sorted_remove_range(struct sorted *map, uint64_t first, uint64_t last,
                          void (*drop)(void *item, void *arg), void *arg)
 {
-    const struct pair *next;
+    const struct sorted_slot *next;
     struct cut cut;
 
     while (map->root && (next = seek(map->root, first)) && next->key <= last) {

@@ -10,15 +10,15 @@ enum {
     LARGEST_CHUNK_BYTES = 64 * 1024,
 };
 
-struct chunk {
-    struct chunk *older;
+struct selector_chunk {
+    struct selector_chunk *older;
     size_t size, used;
     alignas(uint64_t) char bytes[];
 };
 
 void *selector_alloc(struct selector *selector, size_t size)
 {
-    struct chunk *chunk = selector->chunks;
+    struct selector_chunk *chunk = selector->chunks;
 
     size += -size % alignof(uint64_t);
     if (!chunk || chunk->size - chunk->used < size) {
@@ -26,7 +26,7 @@ void *selector_alloc(struct selector *selector, size_t size)
         chunk = memory_alloc(selector->memory, sizeof *chunk + MAX(size, usual));
         if (!chunk)
             return NULL;
-        *chunk = (struct chunk){.older = selector->chunks, .size = MAX(size, usual)};
+        *chunk = (struct selector_chunk){.older = selector->chunks, .size = MAX(size, usual)};
         selector->chunks = chunk;
     }
     chunk->used += size;
@@ -66,7 +66,7 @@ void selector_free(struct selector *selector)
 {
     if (!selector)
         return;
-    for (struct chunk *chunk = selector->chunks, *older; chunk; chunk = older) {
+    for (struct selector_chunk *chunk = selector->chunks, *older; chunk; chunk = older) {
         older = chunk->older;
         memory_free(selector->memory, chunk);
     }

@@ -55,7 +55,7 @@ muster_value selector_calculate(const muster_value *a, char symbol, const muster
     return (muster_value){MUSTER_FLOAT, .real = result};
 }
 
-static enum order order_of_numbers(const muster_value *a, const muster_value *b)
+static enum ordering order_of_numbers(const muster_value *a, const muster_value *b)
 {
     if (a->type == MUSTER_FLOAT || b->type == MUSTER_FLOAT) {
         double x = selector_real(a), y = selector_real(b);

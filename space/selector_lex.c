@@ -71,7 +71,8 @@ static const struct {
 static void stop(struct lexer *lexer, int status)
 {
     lexer->status = status;
-    lexer->token = (struct token){TOKEN_END, .text = {lexer->text.data + lexer->text.size, 0}};
+    lexer->token =
+        (struct lexer_token){TOKEN_END, .text = {lexer->text.data + lexer->text.size, 0}};
 }
 
 void lexer_no_memory(struct lexer *lexer)
@@ -254,7 +255,7 @@ void lexer_advance(struct lexer *lexer)
 
     while (is_space(lexer_peek(lexer, at)))
         at++;
-    lexer->token = (struct token){TOKEN_END, .text = {at, 0}};
+    lexer->token = (struct lexer_token){TOKEN_END, .text = {at, 0}};
     if (at == lexer->text.data + lexer->text.size)
         return;
     const char *end = read_token(lexer, at);

@@ -30,7 +30,7 @@ enum token_kind {
     TOKEN_TRUE,
 };
 
-struct token {
+struct lexer_token {
     enum token_kind kind;
     struct slice text; /* as it was written, quotes and all */
     union {
@@ -43,7 +43,7 @@ struct token {
 /* The first failure is the one reported, and every token after it is TOKEN_END. */
 struct lexer {
     struct slice text;
-    struct token token;
+    struct lexer_token token;
     struct memory *memory;
     struct error *error;
     int status;

@@ -32,7 +32,7 @@ struct builder {
 };
 
 /* The ways of one expression, on the stack. */
-struct run {
+struct way_run {
     size_t ways;
     size_t size;    /* in needs, the ends included */
     size_t longest; /* the most needs in one way */
@@ -167,24 +167,24 @@ size_t selector_equalities(const struct selector *selector, struct equality *equ
     return list.count;
 }
 
-static const struct run never = {0};
+static const struct way_run never = {0};
 
-static struct run always(struct builder *builder)
+static struct way_run always(struct builder *builder)
 {
     buffer_append(builder->stack, &(struct need){.kind = NEED_END}, sizeof(struct need));
-    return (struct run){.ways = 1, .size = 1};
+    return (struct way_run){.ways = 1, .size = 1};
 }
 
-static struct run only(struct builder *builder, struct need need)
+static struct way_run only(struct builder *builder, struct need need)
 {
     buffer_append(builder->stack, &need, sizeof need);
     always(builder);
-    return (struct run){.ways = 1, .size = 2, .longest = 1};
+    return (struct way_run){.ways = 1, .size = 2, .longest = 1};
 }
 
-static struct run either(struct run a, struct run b)
+static struct way_run either(struct way_run a, struct way_run b)
 {
-    return (struct run){a.ways + b.ways, a.size + b.size, MAX(a.longest, b.longest)};
+    return (struct way_run){a.ways + b.ways, a.size + b.size, MAX(a.longest, b.longest)};
 }
 
 static size_t way_size(const struct need *way)
@@ -221,7 +221,7 @@ static void drop_under(struct buffer *stack, size_t size, size_t kept)
 }
 
 /* Keeps one of the top two runs. A longer list of values is likely to be the more particular. */
-static struct run keep_one(struct builder *builder, struct run a, struct run b)
+static struct way_run keep_one(struct builder *builder, struct way_run a, struct way_run b)
 {
     bool keep_b = b.longest > 0 && (a.longest == 0 || b.ways > a.ways);
 
@@ -230,7 +230,7 @@ static struct run keep_one(struct builder *builder, struct run a, struct run b)
 }
 
 /* Replaces the top two runs by their conjunction. */
-static struct run both(struct builder *builder, struct run a, struct run b)
+static struct way_run both(struct builder *builder, struct way_run a, struct way_run b)
 {
     struct buffer *stack = builder->stack;
     uint64_t size = (uint64_t)(a.size - a.ways) * b.ways + (uint64_t)b.size * a.ways;
@@ -253,11 +253,11 @@ static struct run both(struct builder *builder, struct run a, struct run b)
     stack->size += size * sizeof *top;
     drop_under(stack, a.size + b.size, size);
     builder->spare -= growth;
-    return (struct run){a.ways * b.ways, size, a.longest + b.longest};
+    return (struct way_run){a.ways * b.ways, size, a.longest + b.longest};
 }
 
 /* Promotion keeps order, so a range of doubles holds every number that is within the bound. */
-static struct run ways_of_range(struct builder *builder, struct bound bound)
+static struct way_run ways_of_range(struct builder *builder, struct bound bound)
 {
     if (!selector_is_number(bound.literal) || isnan(selector_real(bound.literal)))
         return never;
@@ -273,8 +273,8 @@ static struct run ways_of_range(struct builder *builder, struct bound bound)
                                        .high = bound.orders & ORDER_MORE ? INFINITY : high});
 }
 
-static struct run ways_of_equal(struct builder *builder, const struct field *field,
-                                const muster_value *literal)
+static struct way_run ways_of_equal(struct builder *builder, const struct field *field,
+                                    const muster_value *literal)
 {
     struct need need = {NEED_EQUAL, field, .value = *literal};
 
@@ -283,26 +283,26 @@ static struct run ways_of_equal(struct builder *builder, const struct field *fie
     if (literal->type != MUSTER_INT)
         return ways_of_range(builder, (struct bound){field, ORDER_SAME, literal});
     /* A range would do here too, but would not tell 64-bit ids from their neighbours. */
-    struct run exact = only(builder, need);
+    struct way_run exact = only(builder, need);
     need.value = rounded(literal);
     return either(exact, only(builder, need));
 }
 
 /* A comparison with this operand is UNKNOWN unless its fields are there. */
-static struct run ways_of_operand(struct builder *builder, const struct expression *operand)
+static struct way_run ways_of_operand(struct builder *builder, const struct expression *operand)
 {
     if (operand->kind == EXPRESSION_FIELD)
         return only(builder, (struct need){NEED_PRESENT, .field = &operand->binding->field});
 
-    struct run run = always(builder);
+    struct way_run run = always(builder);
     if (operand->kind == EXPRESSION_ARITHMETIC)
         for (const struct expression *term = operand->operand; term; term = term->next)
             run = both(builder, run, ways_of_operand(builder, term));
     return run;
 }
 
-static struct run ways_of_comparison(struct builder *builder, const struct expression *comparison,
-                                     bool wanted)
+static struct way_run ways_of_comparison(struct builder *builder,
+                                         const struct expression *comparison, bool wanted)
 {
     struct bound bound;
 
@@ -310,15 +310,15 @@ static struct run ways_of_comparison(struct builder *builder, const struct expre
     if (wanted && as_bound(comparison, &bound) && bound.orders != ORDER_UNEQUAL)
         return bound.orders == ORDER_SAME ? ways_of_equal(builder, bound.field, bound.literal)
                                           : ways_of_range(builder, bound);
-    struct run left = ways_of_operand(builder, comparison->operand);
+    struct way_run left = ways_of_operand(builder, comparison->operand);
     return both(builder, left, ways_of_operand(builder, comparison->compare.right));
 }
 
-static struct run ways_of_field_test(struct builder *builder, const struct expression *test,
-                                     bool wanted)
+static struct way_run ways_of_field_test(struct builder *builder, const struct expression *test,
+                                         bool wanted)
 {
     const struct field *field = &test->operand->binding->field;
-    struct run run = never;
+    struct way_run run = never;
 
     if (!wanted)
         return ways_of_operand(builder, test->operand);
@@ -335,11 +335,12 @@ static struct run ways_of_field_test(struct builder *builder, const struct expre
 }
 
 /* The ways for an expression to be TRUE, or if that is not `wanted`, to be FALSE. */
-static struct run ways_of(struct builder *builder, const struct expression *expression, bool wanted)
+static struct way_run ways_of(struct builder *builder, const struct expression *expression,
+                              bool wanted)
 {
     const struct field *field;
     muster_value value;
-    struct run run;
+    struct way_run run;
 
     if (as_equality(expression, wanted, &field, &value))
         return ways_of_equal(builder, field, &value);
@@ -354,7 +355,7 @@ static struct run ways_of(struct builder *builder, const struct expression *expr
     case EXPRESSION_OR:
         run = ways_of(builder, expression->operand, wanted);
         for (const struct expression *part = expression->operand->next; part; part = part->next) {
-            struct run next = ways_of(builder, part, wanted);
+            struct way_run next = ways_of(builder, part, wanted);
             run = is_conjunction(expression, wanted) ? both(builder, run, next) : either(run, next);
         }
         return run;

@@ -24,7 +24,7 @@ enum expression_kind {
 };
 
 /* How two values stand. A comparison is the set of those that make it TRUE: <= is LESS | SAME. */
-enum order {
+enum ordering {
     ORDER_LESS = 1,
     ORDER_SAME = 2,
     ORDER_MORE = 4,
@@ -65,7 +65,7 @@ struct expression {
 
 struct selector {
     struct memory *memory;
-    struct chunk *chunks; /* hold all that the other members point to */
+    struct selector_chunk *chunks; /* hold all that the other members point to */
     struct expression *root;
     struct binding *bindings; /* sorted by selector_field_order */
     size_t binding_count;

@@ -29,12 +29,12 @@ enum {
 };
 
 /* A field that some edge tests, and its value in the tuple being sifted. */
-struct column {
+struct sieve_column {
     struct field field;
     uint64_t hash;
     size_t users;
     uint64_t round; /* the latest in which the tuple had it */
-    struct column *next_present;
+    struct sieve_column *next_present;
     muster_value value;
     uint64_t value_hash;
     bool hashed;
@@ -49,18 +49,18 @@ enum edge_kind {
     EDGE_PREFIX, /* follows a length; the key is the hash of that many bytes */
 };
 
-struct edge {
+struct sieve_edge {
     enum edge_kind kind;
-    struct column *column;
+    struct sieve_column *column;
     uint64_t key;
     double low, high;
 };
 
-struct node {
-    struct node *parent;
-    struct edge edge; /* from the parent */
-    uint64_t hash;    /* of the whole path */
-    struct node *next_reached;
+struct sieve_node {
+    struct sieve_node *parent;
+    struct sieve_edge edge; /* from the parent */
+    uint64_t hash;          /* of the whole path */
+    struct sieve_node *next_reached;
     struct list places;
 
     /* The children. All are in the sieve's table, and some must also be found without a key. */
@@ -73,9 +73,9 @@ struct node {
     };
 };
 
-struct place {
+struct sieve_place {
     struct list link;
-    struct node *node;
+    struct sieve_node *node;
     struct sieve_member *member;
 };
 
@@ -83,7 +83,7 @@ struct sieve_member {
     void *owner;
     uint64_t round; /* the latest in which it was visited */
     size_t count;
-    struct place places[];
+    struct sieve_place places[];
 };
 
 struct sieve {
@@ -91,14 +91,14 @@ struct sieve {
     uint64_t seed;
     struct table columns, nodes;
     size_t name_sizes[NAME_SIZES]; /* counts of the columns, which spare hashing most names */
-    struct node root;
+    struct sieve_node root;
     uint64_t steps;
 
     /* The state of one sifting. */
     uint64_t round;
-    struct column *present;
+    struct sieve_column *present;
     size_t present_count;
-    struct node *reached;
+    struct sieve_node *reached;
 };
 
 static uint64_t mix(uint64_t hash, uint64_t number)
@@ -112,19 +112,19 @@ static uint64_t field_hash(const struct sieve *sieve, struct field field)
     return field.position ? mix(sieve->seed, field.position) : hash_bytes(field.name, sieve->seed);
 }
 
-static struct column *column_find(const struct sieve *sieve, struct field field)
+static struct sieve_column *column_find(const struct sieve *sieve, struct field field)
 {
     struct probe probe;
-    struct column *column = table_first(&sieve->columns, field_hash(sieve, field), &probe);
+    struct sieve_column *column = table_first(&sieve->columns, field_hash(sieve, field), &probe);
 
     while (column && !field_equal(column->field, field))
         column = table_next(&probe);
     return column;
 }
 
-static struct column *column_hold(struct sieve *sieve, struct field field)
+static struct sieve_column *column_hold(struct sieve *sieve, struct field field)
 {
-    struct column *column = column_find(sieve, field);
+    struct sieve_column *column = column_find(sieve, field);
 
     if (!column) {
         column = memory_zalloc(sieve->memory, sizeof *column + field.name.size);
@@ -142,7 +142,7 @@ static struct column *column_hold(struct sieve *sieve, struct field field)
     return column;
 }
 
-static void column_release(struct sieve *sieve, struct column *column)
+static void column_release(struct sieve *sieve, struct sieve_column *column)
 {
     if (--column->users > 0)
         return;
@@ -151,27 +151,27 @@ static void column_release(struct sieve *sieve, struct column *column)
     memory_free(sieve->memory, column);
 }
 
-static struct edge field_edge(struct column *column)
+static struct sieve_edge field_edge(struct sieve_column *column)
 {
-    return (struct edge){EDGE_FIELD, column, .key = column->hash};
+    return (struct sieve_edge){EDGE_FIELD, column, .key = column->hash};
 }
 
-static uint64_t path_hash(const struct node *parent, const struct edge *edge)
+static uint64_t path_hash(const struct sieve_node *parent, const struct sieve_edge *edge)
 {
     return mix(parent->hash + edge->kind, edge->key);
 }
 
-static bool edge_equal(const struct edge *a, const struct edge *b)
+static bool edge_equal(const struct sieve_edge *a, const struct sieve_edge *b)
 {
     return a->kind == b->kind && a->column == b->column && a->key == b->key && a->low == b->low &&
            a->high == b->high;
 }
 
-static struct node *child_find(const struct sieve *sieve, const struct node *parent,
-                               const struct edge *edge)
+static struct sieve_node *child_find(const struct sieve *sieve, const struct sieve_node *parent,
+                                     const struct sieve_edge *edge)
 {
     struct probe probe;
-    struct node *node = table_first(&sieve->nodes, path_hash(parent, edge), &probe);
+    struct sieve_node *node = table_first(&sieve->nodes, path_hash(parent, edge), &probe);
 
     if (node)
         prefetch(node, sizeof *node);
@@ -180,17 +180,18 @@ static struct node *child_find(const struct sieve *sieve, const struct node *par
     return node;
 }
 
-static void node_init(struct node *node, struct node *parent, struct edge edge, uint64_t hash)
+static void node_init(struct sieve_node *node, struct sieve_node *parent, struct sieve_edge edge,
+                      uint64_t hash)
 {
-    *node = (struct node){.parent = parent, .edge = edge, .hash = hash};
+    *node = (struct sieve_node){.parent = parent, .edge = edge, .hash = hash};
     list_init(&node->places);
     list_init(&node->fields);
     list_init(&node->lengths);
 }
 
-static void node_attach(struct node *node)
+static void node_attach(struct sieve_node *node)
 {
-    struct node *parent = node->parent;
+    struct sieve_node *parent = node->parent;
 
     parent->children++;
     switch (node->edge.kind) {
@@ -214,9 +215,9 @@ static void node_attach(struct node *node)
     }
 }
 
-static void node_detach(struct sieve *sieve, struct node *node)
+static void node_detach(struct sieve *sieve, struct sieve_node *node)
 {
-    struct node *parent = node->parent;
+    struct sieve_node *parent = node->parent;
 
     parent->children--;
     switch (node->edge.kind) {
@@ -240,10 +241,10 @@ static void node_detach(struct sieve *sieve, struct node *node)
 }
 
 /* Frees the end of a path, as far back as it leads to no member. */
-static void prune(struct sieve *sieve, struct node *node)
+static void prune(struct sieve *sieve, struct sieve_node *node)
 {
     while (node->parent && node->children == 0 && list_empty(&node->places)) {
-        struct node *parent = node->parent;
+        struct sieve_node *parent = node->parent;
         node_detach(sieve, node);
         table_remove(&sieve->nodes, node->hash, node);
         memory_free(sieve->memory, node);
@@ -255,9 +256,10 @@ static void prune(struct sieve *sieve, struct node *node)
  * Finds or makes a child. If memory runs out, this and the functions built on it prune the path and
  * return NULL, which they also pass on.
  */
-static struct node *extend(struct sieve *sieve, struct node *parent, struct edge edge)
+static struct sieve_node *extend(struct sieve *sieve, struct sieve_node *parent,
+                                 struct sieve_edge edge)
 {
-    struct node *node = parent ? child_find(sieve, parent, &edge) : NULL;
+    struct sieve_node *node = parent ? child_find(sieve, parent, &edge) : NULL;
 
     if (node || !parent)
         return node;
@@ -273,11 +275,12 @@ static struct node *extend(struct sieve *sieve, struct node *parent, struct edge
     return node;
 }
 
-static struct node *extend_by_field(struct sieve *sieve, struct node *node, struct field field)
+static struct sieve_node *extend_by_field(struct sieve *sieve, struct sieve_node *node,
+                                          struct field field)
 {
     if (!node)
         return NULL;
-    struct column *column = column_hold(sieve, field);
+    struct sieve_column *column = column_hold(sieve, field);
     if (!column) {
         prune(sieve, node);
         return NULL;
@@ -287,27 +290,29 @@ static struct node *extend_by_field(struct sieve *sieve, struct node *node, stru
     return node;
 }
 
-static struct edge range_edge(const struct sieve *sieve, double low, double high)
+static struct sieve_edge range_edge(const struct sieve *sieve, double low, double high)
 {
     muster_value from = {MUSTER_FLOAT, .real = low}, to = {MUSTER_FLOAT, .real = high};
     uint64_t key = value_hash(&to, value_hash(&from, sieve->seed)); /* alike for 0.0 and -0.0 */
-    return (struct edge){EDGE_RANGE, .key = key, .low = low, .high = high};
+    return (struct sieve_edge){EDGE_RANGE, .key = key, .low = low, .high = high};
 }
 
-static struct edge prefix_edge(const struct sieve *sieve, struct slice prefix)
+static struct sieve_edge prefix_edge(const struct sieve *sieve, struct slice prefix)
 {
-    return (struct edge){EDGE_PREFIX, .key = hash_bytes(prefix, sieve->seed)};
+    return (struct sieve_edge){EDGE_PREFIX, .key = hash_bytes(prefix, sieve->seed)};
 }
 
-static struct node *extend_by_need(struct sieve *sieve, struct node *node, const struct need *need)
+static struct sieve_node *extend_by_need(struct sieve *sieve, struct sieve_node *node,
+                                         const struct need *need)
 {
     node = extend_by_field(sieve, node, *need->field);
     switch (need->kind) {
     case NEED_EQUAL:
-        return extend(sieve, node,
-                      (struct edge){EDGE_EQUAL, .key = value_hash(&need->value, sieve->seed)});
+        return extend(
+            sieve, node,
+            (struct sieve_edge){EDGE_EQUAL, .key = value_hash(&need->value, sieve->seed)});
     case NEED_PREFIX:
-        node = extend(sieve, node, (struct edge){EDGE_LENGTH, .key = need->prefix.size});
+        node = extend(sieve, node, (struct sieve_edge){EDGE_LENGTH, .key = need->prefix.size});
         return extend(sieve, node, prefix_edge(sieve, need->prefix));
     case NEED_RANGE:
         return extend(sieve, node, range_edge(sieve, need->low, need->high));
@@ -316,9 +321,9 @@ static struct node *extend_by_need(struct sieve *sieve, struct node *node, const
     }
 }
 
-static struct node *template_path(struct sieve *sieve, const struct pattern *pattern)
+static struct sieve_node *template_path(struct sieve *sieve, const struct pattern *pattern)
 {
-    struct node *node = &sieve->root;
+    struct sieve_node *node = &sieve->root;
 
     for (size_t i = 0; i < pattern->count; i++) {
         const struct term *term = &pattern->terms[i];
@@ -331,7 +336,7 @@ static struct node *template_path(struct sieve *sieve, const struct pattern *pat
     return node;
 }
 
-static struct node *way_path(struct sieve *sieve, struct node *node, struct ways *ways)
+static struct sieve_node *way_path(struct sieve *sieve, struct sieve_node *node, struct ways *ways)
 {
     struct need way[WAY_MAX_NEEDS];
     size_t count = ways_next(ways, way);
@@ -345,14 +350,14 @@ static struct node *way_path(struct sieve *sieve, struct node *node, struct ways
 static bool settle(struct sieve *sieve, struct sieve_member *member, const struct pattern *pattern,
                    struct ways *ways, size_t count)
 {
-    struct node *fork = count > 0 ? template_path(sieve, pattern) : NULL;
+    struct sieve_node *fork = count > 0 ? template_path(sieve, pattern) : NULL;
 
     while (member->count < count) {
-        struct node *node = ways ? way_path(sieve, fork, ways) : fork;
+        struct sieve_node *node = ways ? way_path(sieve, fork, ways) : fork;
         if (!node)
             return false;
-        struct place *place = &member->places[member->count++];
-        *place = (struct place){.node = node, .member = member};
+        struct sieve_place *place = &member->places[member->count++];
+        *place = (struct sieve_place){.node = node, .member = member};
         list_append(&node->places, &place->link);
     }
     return true;
@@ -363,7 +368,7 @@ static struct sieve_member *member_new(struct sieve *sieve, const struct pattern
 {
     size_t count = ways ? ways->count : 1;
     struct sieve_member *member =
-        memory_alloc(sieve->memory, sizeof *member + count * sizeof(struct place));
+        memory_alloc(sieve->memory, sizeof *member + count * sizeof(struct sieve_place));
 
     if (!member)
         return NULL;
@@ -404,7 +409,7 @@ struct sieve *sieve_new(struct memory *memory, uint64_t seed)
     if (!sieve)
         return NULL;
     *sieve = (struct sieve){memory, seed, .columns.memory = memory, .nodes.memory = memory};
-    node_init(&sieve->root, NULL, (struct edge){0}, random_next(&seed));
+    node_init(&sieve->root, NULL, (struct sieve_edge){0}, random_next(&seed));
     return sieve;
 }
 
@@ -422,7 +427,7 @@ void sieve_free(struct sieve *sieve)
 static const char *read_field(struct sieve *sieve, struct field field, const char *at)
 {
     bool possible = sieve->name_sizes[field.name.size % NAME_SIZES] > 0;
-    struct column *column = possible ? column_find(sieve, field) : NULL;
+    struct sieve_column *column = possible ? column_find(sieve, field) : NULL;
 
     sieve->steps++;
     if (!column)
@@ -455,7 +460,7 @@ static void read_tuple(struct sieve *sieve, struct tuple tuple)
 }
 
 /* One try at an edge, which led to `node` or to nothing. */
-static void reach(struct sieve *sieve, struct node *node)
+static void reach(struct sieve *sieve, struct sieve_node *node)
 {
     sieve->steps++;
     if (node) {
@@ -466,32 +471,32 @@ static void reach(struct sieve *sieve, struct node *node)
 
 static void reach_range(struct interval *interval, void *sieve)
 {
-    reach(sieve, CONTAINER_OF(interval, struct node, interval));
+    reach(sieve, CONTAINER_OF(interval, struct sieve_node, interval));
 }
 
-static void follow(struct sieve *sieve, const struct node *node, struct edge edge)
+static void follow(struct sieve *sieve, const struct sieve_node *node, struct sieve_edge edge)
 {
     reach(sieve, child_find(sieve, node, &edge));
 }
 
 /* Goes through the node's fields or the tuple's, whichever are fewer. */
-static void follow_fields(struct sieve *sieve, struct node *node)
+static void follow_fields(struct sieve *sieve, struct sieve_node *node)
 {
     if (node->field_count > sieve->present_count) {
-        for (struct column *column = sieve->present; column; column = column->next_present)
+        for (struct sieve_column *column = sieve->present; column; column = column->next_present)
             follow(sieve, node, field_edge(column));
         return;
     }
     LIST_EACH (link, &node->fields) {
-        struct node *child = CONTAINER_OF(link, struct node, link);
+        struct sieve_node *child = CONTAINER_OF(link, struct sieve_node, link);
         reach(sieve, child->edge.column->round == sieve->round ? child : NULL);
     }
 }
 
-static void follow_prefixes(struct sieve *sieve, struct node *node, struct slice text)
+static void follow_prefixes(struct sieve *sieve, struct sieve_node *node, struct slice text)
 {
     LIST_EACH (link, &node->lengths) {
-        const struct node *length = CONTAINER_OF(link, struct node, link);
+        const struct sieve_node *length = CONTAINER_OF(link, struct sieve_node, link);
         if (length->edge.key <= text.size)
             follow(sieve, length, prefix_edge(sieve, (struct slice){text.data, length->edge.key}));
         else
@@ -499,7 +504,7 @@ static void follow_prefixes(struct sieve *sieve, struct node *node, struct slice
     }
 }
 
-static void follow_ranges(struct sieve *sieve, struct node *node, const muster_value *value)
+static void follow_ranges(struct sieve *sieve, struct sieve_node *node, const muster_value *value)
 {
     if (!selector_is_number(value))
         return;
@@ -508,7 +513,8 @@ static void follow_ranges(struct sieve *sieve, struct node *node, const muster_v
 }
 
 /* The tuple may be textual. A node must not be reached twice, even if the two hashes collide. */
-static void follow_reading(struct sieve *sieve, struct node *node, const struct column *column)
+static void follow_reading(struct sieve *sieve, struct sieve_node *node,
+                           const struct sieve_column *column)
 {
     muster_value reading = selector_reading(&column->value);
 
@@ -516,11 +522,11 @@ static void follow_reading(struct sieve *sieve, struct node *node, const struct 
         return;
     uint64_t hash = value_hash(&reading, sieve->seed);
     if (node->equal_count > 0 && hash != column->value_hash)
-        follow(sieve, node, (struct edge){EDGE_EQUAL, .key = hash});
+        follow(sieve, node, (struct sieve_edge){EDGE_EQUAL, .key = hash});
     follow_ranges(sieve, node, &reading);
 }
 
-static void follow_value(struct sieve *sieve, struct node *node, struct column *column)
+static void follow_value(struct sieve *sieve, struct sieve_node *node, struct sieve_column *column)
 {
     const muster_value *value = &column->value;
 
@@ -528,7 +534,7 @@ static void follow_value(struct sieve *sieve, struct node *node, struct column *
         if (!column->hashed)
             column->value_hash = value_hash(value, sieve->seed);
         column->hashed = true;
-        follow(sieve, node, (struct edge){EDGE_EQUAL, .key = column->value_hash});
+        follow(sieve, node, (struct sieve_edge){EDGE_EQUAL, .key = column->value_hash});
     }
     if (value->type != MUSTER_STR) {
         follow_ranges(sieve, node, value);
@@ -545,10 +551,10 @@ void sieve_sift(struct sieve *sieve, struct tuple tuple, void (*visit)(void *own
     sieve->round++;
     read_tuple(sieve, tuple);
     reach(sieve, &sieve->root);
-    for (struct node *node; (node = sieve->reached);) {
+    for (struct sieve_node *node; (node = sieve->reached);) {
         sieve->reached = node->next_reached;
         LIST_EACH (link, &node->places) {
-            struct sieve_member *member = CONTAINER_OF(link, struct place, link)->member;
+            struct sieve_member *member = CONTAINER_OF(link, struct sieve_place, link)->member;
             if (member->round != sieve->round)
                 visit(member->owner, arg);
             member->round = sieve->round;

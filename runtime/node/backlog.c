@@ -11,7 +11,7 @@ static const char outdated[] = "its subscription was given another topic or filt
 /* The id of the first entry that is newer than the request. */
 static uint64_t first_newer(struct request *request)
 {
-    struct progress *progress = &request->connection->progress;
+    struct backlog_progress *progress = &request->connection->progress;
 
     if (progress->end_id == 0)
         progress->end_id = request->node->spaces.next_id;
@@ -60,7 +60,7 @@ static int park(struct request *request, struct entry *entry)
 static int sweep(struct request *request, struct space *queue, uint64_t end_id,
                  int (*treat)(struct request *request, struct entry *entry))
 {
-    struct progress *progress = &request->connection->progress;
+    struct backlog_progress *progress = &request->connection->progress;
     struct entry *entry;
 
     while ((entry = sorted_seek(&queue->entries, progress->next_id)) && entry->id < end_id) {

@@ -171,7 +171,7 @@ void connection_unpin(struct connection *connection)
     if (connection->pinned)
         query_release(connection->pinned);
     connection->pinned = NULL;
-    connection->progress = (struct progress){0};
+    connection->progress = (struct backlog_progress){0};
 }
 
 void connection_let_go(struct connection *connection)

@@ -4,7 +4,7 @@
 #include "runtime/node/record.h"
 
 enum {
-    MAX_BACKLOG = 16 << 20, /* bytes on their way to the disk, past which changes wait */
+    MAX_UNSYNCED = 16 << 20, /* bytes on their way to the disk, past which changes wait */
     LEAST_SPARE = 1 << 20,
     UPKEEP_SPARE = 128 << 10,
 };
@@ -52,7 +52,7 @@ uint64_t journal_spare_bytes(void *node)
 /* A leader need not wait for its own disk, as long as that is only slow. */
 static int reserve(struct node *node, size_t record, uint64_t spare)
 {
-    if ((node->replica ? replica_backlog(node->replica) : log_backlog(node->log)) > MAX_BACKLOG)
+    if ((node->replica ? replica_backlog(node->replica) : log_backlog(node->log)) > MAX_UNSYNCED)
         return MUSTER_EPENDING;
     int status = log_reserve(node->log, record, spare);
     if (status == MUSTER_EPENDING && node->replica && log_has_plenty(node->log, record, spare))
@@ -94,13 +94,13 @@ int journal_reserve(struct node *node, enum purpose purpose, size_t bytes, struc
     if (status == MUSTER_OK)
         return MUSTER_OK;
     if (status != MUSTER_EFULL) { /* a log that has failed stops the node, which answers nobody */
-        node->unmet = (struct need){true, purpose, bytes};
+        node->unmet = (struct disk_need){true, purpose, bytes};
         return MUSTER_EPENDING;
     }
     return refuse(node, purpose, error);
 }
 
-bool journal_still_lacks(struct node *node, struct need need)
+bool journal_still_lacks(struct node *node, struct disk_need need)
 {
     struct error error;
     return need.pending &&

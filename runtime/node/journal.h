@@ -21,7 +21,7 @@ uint64_t journal_spare_bytes(void *node);
 int journal_reserve(struct node *node, enum purpose purpose, size_t bytes, struct error *error);
 
 /* Asks again for what was pending. That is cheaper than preparing a large step only to find out. */
-bool journal_still_lacks(struct node *node, struct need need);
+bool journal_still_lacks(struct node *node, struct disk_need need);
 
 /* Generous sizes: of what a request logs about a stored entry, and of a prepared step. */
 size_t journal_bytes(const struct entry *entry);

@@ -135,7 +135,8 @@ void record_answered(struct buffer *out, const struct session *session, const st
     pack_uint(out, answer->value);
     pack_bool(out, answer->removed);
     pack_array(out, lasting);
-    for (const struct item *item = answer->items; item < answer->items + answer->count; item++) {
+    for (const struct answer_item *item = answer->items; item < answer->items + answer->count;
+         item++) {
         if (item->entry->transient)
             continue;
         pack_array(out, 4 + (snapshot ? content_items(item->entry) : 0));

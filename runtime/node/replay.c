@@ -217,7 +217,7 @@ static int read_items(struct node *node, struct reader *items, struct answer *an
 {
     while (items->left > 0) {
         struct reader fields = read_array(items);
-        struct item item = {.attempts = (uint32_t)read_uint(&fields)};
+        struct answer_item item = {.attempts = (uint32_t)read_uint(&fields)};
         item.token = read_uint(&fields);
         int status = read_item_entry(node, &fields, &item.entry, error);
         if (status)

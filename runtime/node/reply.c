@@ -26,7 +26,7 @@ static int64_t lifetime_left_ms(const struct entry *held)
     return expires_ms ? MAX(expires_ms - held->space->all->now.wall_ms, 1) : 0;
 }
 
-static void pack_item(struct buffer *out, const struct item *item)
+static void pack_item(struct buffer *out, const struct answer_item *item)
 {
     const struct entry *entry = item->entry;
     bool dead = entry->state == ENTRY_DEAD;
@@ -51,11 +51,11 @@ static void pack_item(struct buffer *out, const struct item *item)
         pack_int(out, lifetime_ms);
 }
 
-struct item item_of_entry(struct entry *entry)
+struct answer_item item_of_entry(struct entry *entry)
 {
     const struct detail *detail = entry->detail;
-    return (struct item){entry, detail ? detail->standing.attempts : 0,
-                         detail ? detail->standing.token : 0};
+    return (struct answer_item){entry, detail ? detail->standing.attempts : 0,
+                                detail ? detail->standing.token : 0};
 }
 
 void reply_value(struct connection *connection, uint64_t number, uint64_t value)
@@ -101,7 +101,7 @@ void reply_entries(struct connection *connection, uint64_t number, uint64_t valu
     size_t start = begin_answer(out, number, value, count);
 
     for (size_t i = 0; i < count; i++) {
-        struct item item = item_of_entry(entries[i]);
+        struct answer_item item = item_of_entry(entries[i]);
         pack_item(out, &item);
     }
     finish(connection, start, entries_are_transient(entries, count));

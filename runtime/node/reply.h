@@ -28,6 +28,6 @@ void reply_gap(struct connection *connection, uint64_t number, uint64_t missed);
 void pack_greeting(struct buffer *out);
 void pack_refusal(struct buffer *out, uint64_t number, const struct error *error);
 
-struct item item_of_entry(struct entry *entry);
+struct answer_item item_of_entry(struct entry *entry);
 
 #endif

@@ -69,7 +69,8 @@ struct answer *answer_new(struct sessions *all, struct session *session, uint64_
                           size_t room, bool transient)
 {
     struct memory *memory = all->by_id.memory;
-    struct answer *answer = memory_alloc(memory, sizeof *answer + room * sizeof(struct item));
+    struct answer *answer =
+        memory_alloc(memory, sizeof *answer + room * sizeof(struct answer_item));
 
     if (!answer || !sorted_add(&session->answers, number, answer)) {
         memory_free(memory, answer);
@@ -82,7 +83,7 @@ struct answer *answer_new(struct sessions *all, struct session *session, uint64_
     return answer;
 }
 
-void answer_add(struct answer *answer, struct item item)
+void answer_add(struct answer *answer, struct answer_item item)
 {
     entry_retain(item.entry);
     answer->items[answer->count++] = item;

@@ -13,7 +13,7 @@
 #define SESSIONS_KEPT 65536
 
 /* A tuple as it was handed over. */
-struct item {
+struct answer_item {
     struct entry *entry;
     uint32_t attempts;
     uint64_t token;
@@ -26,7 +26,7 @@ struct answer {
     bool removed;   /* the request took its tuples out of the space */
     bool transient; /* it is only about transient tuples, and is not logged */
     size_t count;
-    struct item items[];
+    struct answer_item items[];
 };
 
 struct session {
@@ -73,7 +73,7 @@ struct answer *answer_new(struct sessions *all, struct session *session, uint64_
                           size_t room, bool transient);
 
 /* The item's entry gains a reference. */
-void answer_add(struct answer *answer, struct item item);
+void answer_add(struct answer *answer, struct answer_item item);
 
 /* Forgets the answers numbered `first` to `last`. False if none of them was logged. */
 bool session_forget(struct sessions *all, struct session *session, uint64_t first, uint64_t last);

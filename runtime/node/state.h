@@ -26,7 +26,7 @@ enum purpose {
 };
 
 /* Disk space that a step has asked for. */
-struct need {
+struct disk_need {
     bool pending;
     enum purpose purpose;
     size_t bytes;
@@ -52,7 +52,7 @@ struct node {
     bool refused;           /* the log has had no room for a step since the driver last asked */
     bool mixed;             /* a step of this turn has both logged and stored what is transient */
     uint64_t mixed_ticket;  /* of the latest turn in which one did */
-    struct need unmet;      /* by the latest request, if that is why it must run again */
+    struct disk_need unmet; /* by the latest request, if that is why it must run again */
     struct snapshot snapshot;
     struct list copies;
     size_t backup_count;
@@ -86,7 +86,7 @@ struct node {
 };
 
 /* How far a request has come that changes a whole queue, a slice each turn. */
-struct progress {
+struct backlog_progress {
     uint64_t next_id, end_id, count;
 };
 
@@ -112,8 +112,8 @@ struct connection {
 
     struct buffer input;
     struct outbox outbox;
-    bool paused;       /* its next request cannot run yet */
-    struct need unmet; /* if that is why */
+    bool paused;            /* its next request cannot run yet */
+    struct disk_need unmet; /* if that is why */
     bool ended;
     bool halts, halted; /* its hello has asked that a refused write be its last change; one was */
 
@@ -121,7 +121,7 @@ struct connection {
     size_t lossy_watches; /* those among them that owe a gap event */
     struct list ties;     /* its transactions' holds */
     struct query *pinned; /* keeps the progress of a scan that yielded */
-    struct progress progress;
+    struct backlog_progress progress;
     struct backup *backup; /* that its client is fetching, or NULL */
 
     struct tunnel *tunnel; /* to the leader or, on the leader, from a follower; or NULL */
