@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "runtime/program/commands.h"
+#include "runtime/program/connection.h"
 
 /* "-" is the stream. */
 static int choose_file(const char *word, int stream, muster_backup_file *file)
@@ -28,11 +29,11 @@ static void on_connection(const char *lost, void *arg)
 
 static int back_up_node(const struct arguments *arguments, const muster_backup_file *file)
 {
-    muster_options options = session_options(NULL, arguments, false);
+    muster_options options = connection_options(NULL, arguments, false);
     muster_space *space;
     const char *url;
     bool connected = false;
-    int code = session_find_url(arguments, &url);
+    int code = connection_find_url(arguments, &url);
 
     options.on_connection = on_connection;
     options.arg = &connected;

@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "runtime/program/commands.h"
-#include "runtime/program/listing.h"
+#include "runtime/program/tuples/listing.h"
 
 /* The last has no width, so that a row can be printed before the longest is known. */
 struct column {

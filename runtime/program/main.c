@@ -8,7 +8,8 @@
 #include <unistd.h>
 
 #include "runtime/program/commands.h"
-#include "runtime/program/words.h"
+#include "runtime/program/connection.h"
+#include "runtime/program/notation/words.h"
 
 /* A closed stream's number would go to a socket. Opened the wrong way round, it still fails. */
 static void occupy_closed_streams(void)
@@ -93,7 +94,7 @@ static int run_in_session(const struct command *command, const struct arguments 
     if (code)
         return code;
     if (!command->no_client)
-        code = session_connect(&session, arguments,
+        code = connection_open(&session, arguments,
                                command->never_gives_up || runs_command(command, arguments));
     if (!code)
         code = command->run(&session, arguments);

@@ -1,15 +1,10 @@
 #include "runtime/program/session.h"
 
-#include <errno.h>
-#include <poll.h>
 #include <signal.h>
-#include <sys/time.h>
-#include <unistd.h>
 
 enum {
     GRACE_MS = 3000,   /* from a signal to giving up; a worker's commands get part of it */
     GOODBYE_MS = 1000, /* for closing the connection */
-    TICK_MS = 20,      /* how often a blocked write lets the loop run */
 };
 
 void session_wake(struct session *session)
@@ -57,11 +52,6 @@ static void on_signal(uv_signal_t *handle, int number)
     session_wake(session);
 }
 
-static void on_tick(int number)
-{
-    (void)number;
-}
-
 static bool is_ignored(int number)
 {
     struct sigaction action;
@@ -79,8 +69,6 @@ static void catch_signals(struct session *session)
         if (numbers[i] != SIGHUP || !is_ignored(SIGHUP)) /* as under nohup */
             uv_signal_start(&session->signals[i], on_signal, numbers[i]);
     }
-    /* With no SA_RESTART, so that it interrupts a write. */
-    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_tick}, NULL);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
@@ -94,73 +82,9 @@ int session_open(struct session *session)
     uv_timer_init(&session->loop, &session->grace);
     uv_timer_init(&session->loop, &session->alarm);
     session->grace.data = session->alarm.data = session;
+    session_catch_ticks();
     catch_signals(session);
     return EXIT_DONE;
-}
-
-void session_note_contact(struct session *session, struct contact *contact, const char *whom,
-                          const char *lost)
-{
-    session->losses += lost != NULL;
-    if (lost && contact->has_been_made && !contact->is_lacking)
-        session_note(session, "lost %s (%s); reconnecting", whom, lost);
-    else if (lost)
-        session_note(session, "still trying %s (%s)", whom, lost);
-    else if (contact->is_lacking)
-        session_note(session, "%sconnected to %s", contact->has_been_made ? "re" : "", whom);
-    contact->is_lacking = lost != NULL;
-    contact->has_been_made |= !lost;
-}
-
-static void on_connection(const char *lost, void *arg)
-{
-    struct session *session = arg;
-
-    session_note_contact(session, &session->contact, "the node", lost);
-}
-
-/* The library also takes memory: and dir:, which would make a space that no other command sees. */
-int session_check_url(const char *url, const char *given_by)
-{
-    if (!url || strncmp(url, "unix:", 5) == 0 || strncmp(url, "tcp://", 6) == 0)
-        return EXIT_DONE;
-    return fail(EXIT_USAGE, "%s takes a node's address, unix:PATH or tcp://HOST:PORT, not '%s'",
-                given_by, url);
-}
-
-muster_options session_options(struct session *session, const struct arguments *arguments,
-                               bool never_give_up)
-{
-    muster_options options = {
-        .loop = session ? &session->loop : NULL,
-        .space = given_or_inherited(arguments->space, "MUSTER_SPACE"),
-        .reconnect_ms = never_give_up ? MUSTER_FOREVER : 0,
-        .key_file = options_key_file(arguments),
-        .on_connection = session ? on_connection : NULL,
-        .arg = session,
-    };
-
-    if (GIVEN(arguments, RECONNECT))
-        options.reconnect_ms = MAX(arguments->reconnect_ms, 1);
-    return options;
-}
-
-int session_find_url(const struct arguments *arguments, const char **url)
-{
-    *url = given_or_inherited(arguments->url, "MUSTER_URL");
-    return session_check_url(*url, arguments->url ? "--url" : "MUSTER_URL");
-}
-
-int session_connect(struct session *session, const struct arguments *arguments, bool never_give_up)
-{
-    const char *url;
-    muster_options options = session_options(session, arguments, never_give_up);
-    int code = session_find_url(arguments, &url);
-
-    if (code)
-        return code;
-    int status = session_check(session, muster_open(&session->space, url, &options));
-    return session_fail(session, status);
 }
 
 void session_close(struct session *session)
@@ -231,41 +155,6 @@ int64_t session_now(struct session *session)
     return (int64_t)uv_now(&session->loop);
 }
 
-void session_note(struct session *session, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    report_format(&session->notes, format, arguments);
-    va_end(arguments);
-    session_wake(session);
-}
-
-static int write_and_empty(struct session *session, int fd, struct text *text)
-{
-    struct text taken = *text;
-    size_t written = 0;
-
-    *text = (struct text){0};
-    int error = taken.failed ? ENOMEM : session_write(session, fd, text_slice(&taken), &written);
-    text_free(&taken);
-    return error;
-}
-
-void session_flush_notes(struct session *session)
-{
-    write_and_empty(session, STDERR_FILENO, &session->notes);
-}
-
-int session_print(struct session *session, struct text *text)
-{
-    int error = write_and_empty(session, STDOUT_FILENO, text);
-
-    if (error == EINTR)
-        return EXIT_SIGNAL + session->signal;
-    return error ? fail_to_print(error) : EXIT_DONE;
-}
-
 int session_check(struct session *session, int status)
 {
     problem_check(&session->cause, status);
@@ -325,52 +214,4 @@ int session_end_endless(const struct session *session, const struct arguments *a
     bool endless = !GIVEN_AMONG(arguments, WITH(COUNT), WITH(DRAIN), WITH(ALL));
 
     return endless && code == EXIT_SIGNAL + session->signal ? EXIT_DONE : code;
-}
-
-/*
- * O_NONBLOCK would be shared with every process that has the descriptor, and libuv sets it on
- * whatever it polls. So the write blocks, and a timer interrupts it.
- */
-static ssize_t write_for_a_tick(int fd, const char *data, size_t size)
-{
-    static const struct itimerval on = {{0, TICK_MS * 1000L}, {0, TICK_MS * 1000L}}, off;
-
-    setitimer(ITIMER_REAL, &on, NULL);
-    ssize_t written = write(fd, data, size);
-    int error = errno;
-    setitimer(ITIMER_REAL, &off, NULL);
-    if (written >= 0)
-        return written;
-    if (error == EAGAIN)
-        poll(&(struct pollfd){fd, POLLOUT, 0}, 1, TICK_MS);
-    return error == EAGAIN || error == EINTR ? 0 : -error;
-}
-
-int session_write(struct session *session, int fd, struct slice bytes, size_t *written)
-{
-    for (size_t at = 0; at < bytes.size;) {
-        ssize_t size = write_for_a_tick(fd, bytes.data + at, bytes.size - at);
-        if (size < 0)
-            return (int)-size;
-        at += (size_t)size;
-        *written += (size_t)size;
-        session_turn(session);
-        if (at < bytes.size && session->signal && (size == 0 || session->gave_up))
-            return EINTR;
-    }
-    return 0;
-}
-
-void session_await_input(struct session *session, int fd)
-{
-    struct pollfd fds[] = {{fd, POLLIN, 0}, {uv_backend_fd(&session->loop), POLLIN, 0}};
-
-    while (!fds[0].revents) {
-        session_turn(session);
-        session_flush_notes(session);
-        if (session->signal || session->woken)
-            break;
-        poll(fds, COUNT_OF(fds), uv_backend_timeout(&session->loop));
-    }
-    session->woken = false;
 }

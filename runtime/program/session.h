@@ -37,20 +37,6 @@ struct session {
 };
 
 int session_open(struct session *session);
-int session_connect(struct session *session, const struct arguments *arguments, bool never_give_up);
-
-/* For a second connection: the options of the first, and the check of its address. */
-muster_options session_options(struct session *session, const struct arguments *arguments,
-                               bool never_give_up);
-int session_check_url(const char *url, const char *given_by);
-
-/* The node that the arguments name, or NULL. A command with no session may call these three. */
-int session_find_url(const struct arguments *arguments, const char **url);
-
-/* The work of a muster_connection_cb, for the connection to `whom`. */
-void session_note_contact(struct session *session, struct contact *contact, const char *whom,
-                          const char *lost);
-
 void session_close(struct session *session);
 
 /* Runs the loop once, without waiting. This also completes the closing of handles. */
@@ -70,10 +56,6 @@ void session_wake_on(struct session *session, muster_future *future);
 
 /* Milliseconds on a clock that only rises. */
 int64_t session_now(struct session *session);
-
-/* Queues a message. Unlike report, it cannot block. */
-void session_note(struct session *session, const char *format, ...) MUSTER_FORMAT(2, 3);
-void session_flush_notes(struct session *session);
 
 /* Returns a library call's status, and keeps the cause of a failure. */
 int session_check(struct session *session, int status);
@@ -95,6 +77,15 @@ int session_fail(struct session *session, int status);
 
 /* A signal is the normal end of a command that no --count, --drain or --all would end. */
 int session_end_endless(const struct session *session, const struct arguments *arguments, int code);
+
+/* The rest is in session_streams.c. */
+
+/* Lets a timer interrupt a blocked write. session_open calls it. */
+void session_catch_ticks(void);
+
+/* Queues a message. Unlike report, it cannot block. */
+void session_note(struct session *session, const char *format, ...) MUSTER_FORMAT(2, 3);
+void session_flush_notes(struct session *session);
 
 /*
  * Writes until all is written (0), the descriptor fails (its errno), or it blocks after a signal

@@ -6,7 +6,7 @@
  */
 #include "muster/muster.h"
 #include "runtime/io/transport.h"
-#include "runtime/program/json.h"
+#include "runtime/program/notation/json.h"
 #include "tests/fuzz/loop.h"
 #include "tests/fuzz/script.h"
 

@@ -4,7 +4,7 @@
  */
 #include "base/equal.h"
 #include "runtime/api/tuple.h"
-#include "runtime/program/json.h"
+#include "runtime/program/notation/json.h"
 #include "space/tuple.h"
 #include "tests/fuzz/script.h"
 

@@ -11,8 +11,8 @@
 #include "runtime/api/tuple.h"
 #include "runtime/io/address.h"
 #include "runtime/io/plan.h"
-#include "runtime/program/placeholder.h"
-#include "runtime/program/words.h"
+#include "runtime/program/notation/placeholder.h"
+#include "runtime/program/notation/words.h"
 #include "space/pattern.h"
 #include "tests/fuzz/fuzz.h"
 

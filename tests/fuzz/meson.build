@@ -1,7 +1,10 @@
 # For ./dev fuzz, which builds them with clang. They are no part of the tests.
 program_folder = '../../runtime/program'
 program_parts = [console_sources, gateway_sources]
-foreach name : ['json_print', 'json_read', 'json_tags', 'options', 'placeholder', 'report', 'text', 'words']
+foreach name : ['json_print', 'json_read', 'json_tags', 'placeholder', 'words']
+  program_parts += files(program_folder / 'notation' / name + '.c')
+endforeach
+foreach name : ['options', 'report', 'text']
   program_parts += files(program_folder / name + '.c')
 endforeach
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
+#include "runtime/program/connection.h"
 #include "runtime/program/process.h"
 
 enum {
@@ -78,11 +79,11 @@ static void connect_some(struct clients *clients, const char *url, const muster_
 static void connect_all(struct clients *clients)
 {
     struct bench *bench = clients->bench;
-    muster_options options = session_options(bench->session, bench->arguments, false);
+    muster_options options = connection_options(bench->session, bench->arguments, false);
     const char *url;
 
     options.space = BENCH_NAME;
-    bench_adopt(bench, session_find_url(bench->arguments, &url));
+    bench_adopt(bench, connection_find_url(bench->arguments, &url));
     connect_some(clients, url, &options, &bench->session->space, 1);
     options.on_connection = NULL; /* one may speak for all */
     for (size_t i = 0; i < clients->connection_count; i += CONNECTING_AT_ONCE)

@@ -4,7 +4,7 @@
 
 #include "runtime/program/bench/bench.h"
 #include "runtime/program/commands.h"
-#include "runtime/program/group_options.h"
+#include "runtime/program/groups/group_options.h"
 
 enum {
     USUAL_BYTES_IN_FLIGHT = 8 << 20,

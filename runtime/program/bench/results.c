@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "runtime/program/bench/bench.h"
-#include "runtime/program/group_options.h"
+#include "runtime/program/groups/group_options.h"
 
 static const struct {
     const char *key, *heading;

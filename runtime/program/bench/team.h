@@ -8,7 +8,7 @@
 #define PROGRAM_BENCH_TEAM_H
 
 #include "runtime/program/bench/bench.h"
-#include "runtime/program/member.h"
+#include "runtime/program/groups/member.h"
 #include "runtime/program/process.h"
 
 /* A notice is a list of words. The first is its kind, counted down from the highest number. */

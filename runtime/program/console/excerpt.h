@@ -9,7 +9,7 @@
 
 #include "muster/message.h"
 #include "muster/space.h"
-#include "runtime/program/json.h"
+#include "runtime/program/notation/json.h"
 
 /* Each of these appends an object. */
 void excerpt_names(struct text *out, const muster_tuple *tuple);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "runtime/program/words.h"
+#include "runtime/program/notation/words.h"
 
 static const char *const parameter_names[PARAMETERS] = {
     [PARAMETER_SPACE] = "space", [PARAMETER_TEMPLATE] = "template",

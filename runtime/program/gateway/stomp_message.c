@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "runtime/program/gateway/stomp_client.h"
-#include "runtime/program/json.h"
+#include "runtime/program/notation/json.h"
 
 #define DEAD_LETTERS "DLQ."
 #define DELAY_HEADER "AMQ_SCHEDULED_DELAY"

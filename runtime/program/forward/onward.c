@@ -1,0 +1,130 @@
+#include "runtime/program/forward/onward.h"
+
+#define VIA "JMSVia"
+
+enum {
+    MAX_ID_BYTES = MUSTER_MAX_SELECTOR_BYTES / 8,
+    MAX_LIST_BYTES = MUSTER_MAX_SELECTOR_BYTES / 2, /* and one more id, be it all quotes */
+};
+
+static struct slice text_of(muster_value value)
+{
+    return value.type == MUSTER_STR ? (struct slice){value.data, value.size} : slice_of("");
+}
+
+bool onward_has_left(const muster_tuple *message, const char *site)
+{
+    struct slice via = text_of(muster_tuple_named(message, VIA));
+    return memmem(via.data, via.size, site, strlen(site)) != NULL;
+}
+
+/* All but the one that is replaced. `name` is scratch, for the final NULs. */
+static int copy_names(muster_tuple *copy, muster_value names, struct text *name)
+{
+    int status = MUSTER_OK;
+
+    for (muster_value key, value; !status && muster_map_next(&names, &key, &value);) {
+        text_resize(name, 0);
+        text_add(name, key.data, key.size);
+        if (name->failed)
+            status = MUSTER_ENOMEM;
+        else if (strcmp(name->data, VIA) != 0)
+            status = muster_tuple_add(copy, name->data, value);
+    }
+    return status;
+}
+
+static int add_via(muster_tuple *copy, struct slice before, const char *site, struct text *via)
+{
+    text_resize(via, 0);
+    text_add(via, before.data, before.size);
+    text_put(via, before.size ? " " : "");
+    text_put(via, site);
+    return via->failed ? MUSTER_ENOMEM : muster_tuple_add(copy, VIA, muster_str(via->data));
+}
+
+static int copy_fields(muster_tuple *copy, const muster_tuple *message, const char *site)
+{
+    muster_value fields = muster_tuple_fields(message), field;
+    struct text scratch = {0};
+    int status = text_reserve(&scratch, 0) ? MUSTER_OK : MUSTER_ENOMEM;
+
+    while (!status && muster_array_next(&fields, &field))
+        status = muster_tuple_add(copy, NULL, field);
+    if (!status)
+        status = copy_names(copy, muster_tuple_names(message), &scratch);
+    if (!status)
+        status = add_via(copy, text_of(muster_tuple_named(message, VIA)), site, &scratch);
+    text_free(&scratch);
+    return status;
+}
+
+/* The lifetime is the source's own count, so no two clocks are ever compared. */
+int onward_copy(const muster_tuple *message, const char *site, int64_t age_ms, muster_tuple **copy)
+{
+    struct slice mode = text_of(muster_tuple_named(message, "JMSDeliveryMode"));
+    int64_t lifetime_ms = muster_tuple_lifetime(message);
+
+    if (!(*copy = muster_tuple_new()))
+        return MUSTER_ENOMEM;
+    muster_tuple_set_transient(*copy, slice_equal(mode, slice_of("NON_PERSISTENT")));
+    int status = muster_tuple_set_priority(*copy, muster_tuple_priority(message));
+    if (!status && lifetime_ms)
+        status = muster_tuple_set_ttl(*copy, MAX(lifetime_ms - age_ms, 1));
+    return status ? status : copy_fields(*copy, message, site);
+}
+
+/* Frees the selector. */
+static int make_pattern(struct text *selector, muster_template **pattern)
+{
+    int status = MUSTER_ENOMEM;
+
+    if ((*pattern = muster_templatef("...")) && !selector->failed)
+        status = muster_template_where(*pattern, text_slice(selector).data);
+    text_free(selector);
+    return status;
+}
+
+int onward_pattern(const char *where, const char *site, muster_template **pattern)
+{
+    struct text selector = {0};
+
+    if (where && where[strspn(where, " \t\n\r\f")])
+        text_format(&selector, "(%s) AND ", where);
+    text_format(&selector, "(" VIA " IS NULL OR " VIA " NOT LIKE '%%%s%%')", site);
+    return make_pattern(&selector, pattern);
+}
+
+muster_value onward_id(const muster_tuple *message)
+{
+    muster_value id = muster_tuple_named(message, "JMSMessageID");
+    bool fits = id.type == MUSTER_STR && id.size <= MAX_ID_BYTES && !text_has_nul(text_of(id));
+
+    return fits ? id : muster_nil();
+}
+
+static void add_literal(struct text *selector, struct slice text)
+{
+    text_put(selector, "'");
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] == '\'')
+            text_put(selector, "'");
+        text_add(selector, text.data + i, 1);
+    }
+    text_put(selector, "'");
+}
+
+int onward_pattern_of_ids(muster_value *ids, muster_template **pattern)
+{
+    struct text selector = {0};
+    muster_value id;
+
+    text_put(&selector, "JMSMessageID IN ");
+    for (const char *mark = "("; selector.size < MAX_LIST_BYTES && muster_array_next(ids, &id);
+         mark = ",") {
+        text_put(&selector, mark);
+        add_literal(&selector, text_of(id));
+    }
+    text_put(&selector, ")");
+    return make_pattern(&selector, pattern);
+}

@@ -1,0 +1,346 @@
+#include "runtime/program/notation/words.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <wctype.h>
+
+#include "runtime/program/notation/json.h"
+
+#define DIGITS "0123456789"
+#define BLANKS " \t\n"
+
+size_t identifier_size(struct slice text)
+{
+    size_t size = 0;
+    wchar_t c;
+
+    for (int width; (width = mbtowc(&c, text.data + size, text.size - size)) > 0;
+         size += (size_t)width)
+        if (c != '_' && c != '$' && !(size == 0 ? iswalpha : iswalnum)((wint_t)c))
+            break;
+    return size;
+}
+
+/* As in 1234e56. 1e6 and 5e10 are too short for an id, and 0123e45 is no number to JSON. */
+static bool has_doubtful_exponent(const char *word)
+{
+    size_t before = strspn(word, DIGITS);
+
+    if (before == 0 || (word[0] == '0' && before > 1) ||
+        tolower((unsigned char)word[before]) != 'e')
+        return false;
+    size_t after = strspn(word + before + 1, DIGITS);
+    return after > 0 && word[before + 1 + after] == '\0' && (before > 1 || after > 2);
+}
+
+static bool has_too_many_digits(const char *word)
+{
+    const char *digits = word + (word[0] == '-');
+
+    if (digits[0] == '0' || digits[strspn(digits, DIGITS)] != '\0')
+        return false;
+    errno = 0;
+    if (word[0] == '-')
+        (void)strtoll(word, NULL, 10);
+    else
+        (void)strtoull(word, NULL, 10);
+    return errno == ERANGE;
+}
+
+static int refuse_doubtful_number(const char *word, struct problem *problem)
+{
+    int before = (int)strspn(word, "-" DIGITS);
+
+    return problem_set(
+        problem,
+        "%.200s may be an id or a number: write str:%.200s or '\"%.200s\"' for the string, "
+        "or %.*s.0%.200s for the float",
+        word, word, word, MIN(before, 200), word, word + before);
+}
+
+static int read_word(const char *word, struct text *scratch, muster_value *value,
+                     struct problem *problem)
+{
+    struct problem cause;
+    enum json_fault fault;
+    json_t *json;
+
+    if (!text_is_utf8(slice_of(word)))
+        return problem_set(
+            problem, "%.200s is not valid UTF-8; give bytes as {\"$bytes\":\"BASE64\"}", word);
+    if (strncmp(word, "str:", 4) == 0) {
+        *value = muster_str(word + 4);
+        return EXIT_DONE;
+    }
+    if (has_doubtful_exponent(word) || has_too_many_digits(word))
+        return refuse_doubtful_number(word, problem);
+
+    int code = parse_json(slice_of(word), &json, &fault, &cause);
+    if (code && fault != FAULT_CONTENT) {
+        *value = muster_str(word);
+        return EXIT_DONE;
+    }
+    if (!code)
+        code = value_from_json(json, scratch, value, &cause);
+    json_decref(json);
+    if (code)
+        problem_format(problem, "%s, in the word %.200s", cause.text, word);
+    return code;
+}
+
+static int reported(int code, const struct problem *problem)
+{
+    return code ? fail(code, "%s", problem->text) : EXIT_DONE;
+}
+
+int word_to_value(const char *word, struct text *scratch, muster_value *value)
+{
+    struct problem problem;
+    return reported(read_word(word, scratch, value, &problem), &problem);
+}
+
+/* The size of the name in name=value, or 0. */
+static size_t name_size(const char *word)
+{
+    size_t size = identifier_size(slice_of(word));
+    return word[size] == '=' ? size : 0;
+}
+
+/* A word taken apart. */
+struct word {
+    char *name; /* or NULL */
+    const char *rest;
+    struct text scratch;
+};
+
+static int word_open(struct word *word, const char *text, struct problem *problem)
+{
+    size_t size = name_size(text);
+
+    *word = (struct word){.rest = size ? text + size + 1 : text};
+    if (size == 0)
+        return EXIT_DONE;
+    word->name = strndup(text, size);
+    return word->name ? EXIT_DONE : problem_no_memory(problem);
+}
+
+static void word_close(struct word *word)
+{
+    free(word->name);
+    text_free(&word->scratch);
+}
+
+static int add_to_tuple(muster_tuple *tuple, struct word *word, struct problem *problem)
+{
+    muster_value value;
+
+    if (word->name && muster_tuple_named(tuple, word->name).type != MUSTER_ABSENT)
+        return problem_set(problem, "the name \"%.200s\" is given twice", word->name);
+    int code = read_word(word->rest, &word->scratch, &value, problem);
+    return code ? code : problem_check(problem, muster_tuple_add(tuple, word->name, value));
+}
+
+int words_to_tuple(struct words words, muster_tuple **tuple)
+{
+    struct problem problem;
+
+    *tuple = muster_tuple_new();
+    int code = *tuple ? EXIT_DONE : problem_no_memory(&problem);
+    for (size_t i = 0; !code && i < words.count; i++) {
+        struct word word;
+        code = word_open(&word, words.items[i], &problem);
+        if (!code)
+            code = add_to_tuple(*tuple, &word, &problem);
+        word_close(&word);
+    }
+    return reported(code, &problem);
+}
+
+static int add_to_template(muster_template *pattern, struct word *word, bool *ended,
+                           struct problem *problem)
+{
+    muster_value value;
+    muster_blank blank;
+    bool rest = strcmp(word->rest, "...") == 0;
+
+    if (word->name ? rest : *ended)
+        return problem_set(problem, "... can only end a template's fields; the string is str:...");
+    if (rest) {
+        *ended = true;
+        muster_template_rest(pattern);
+        return EXIT_DONE;
+    }
+    if (muster_blank_parse(word->rest, strlen(word->rest), &blank))
+        return problem_check(problem, muster_template_blank(pattern, word->name, blank));
+    int code = read_word(word->rest, &word->scratch, &value, problem);
+    return code ? code : problem_check(problem, muster_template_add(pattern, word->name, value));
+}
+
+static int read_template(struct words words, const char *selector, muster_template **pattern,
+                         struct problem *problem)
+{
+    bool ended = false;
+
+    *pattern = muster_template_new();
+    int code = *pattern ? EXIT_DONE : problem_no_memory(problem);
+    for (size_t i = 0; !code && i < words.count; i++) {
+        struct word word;
+        code = word_open(&word, words.items[i], problem);
+        if (!code)
+            code = add_to_template(*pattern, &word, &ended, problem);
+        word_close(&word);
+    }
+    return code || !selector ? code
+                             : problem_check(problem, muster_template_where(*pattern, selector));
+}
+
+int words_to_template(struct words words, const char *selector, muster_template **pattern)
+{
+    struct problem problem;
+    return reported(read_template(words, selector, pattern, &problem), &problem);
+}
+
+/* Copies a word without its quoting, and returns what follows; or NULL if a quote is left open. */
+static const char *unquote(const char *line, char **to)
+{
+    char quote = '\0';
+
+    for (; *line && (quote || !strchr(BLANKS, *line)); line++) {
+        bool escapes =
+            *line == '\\' && line[1] && (!quote || (quote == '"' && strchr("\"\\$`", line[1])));
+        if (escapes)
+            *(*to)++ = *++line;
+        else if (*line == quote)
+            quote = '\0';
+        else if (!quote && strchr("'\"", *line))
+            quote = *line;
+        else
+            *(*to)++ = *line;
+    }
+    *(*to)++ = '\0';
+    return quote ? NULL : line;
+}
+
+int line_to_template(const char *line, const char *selector, muster_template **pattern,
+                     struct problem *problem)
+{
+    char *unquoted = malloc(strlen(line) + 1), *to = unquoted;
+    const char **items = calloc(strlen(line) / 2 + 1, sizeof *items);
+    struct words words = {items, 0};
+    int code = unquoted && items ? EXIT_DONE : problem_no_memory(problem);
+
+    *pattern = NULL;
+    while (!code && *(line += strspn(line, BLANKS))) {
+        items[words.count++] = to;
+        if (!(line = unquote(line, &to)))
+            code = problem_set(problem, "the template has a quote that is not closed");
+    }
+    if (!code)
+        code = read_template(words, selector, pattern, problem);
+    free(items);
+    free(unquoted);
+    return code;
+}
+
+size_t words_arity(struct words words)
+{
+    size_t arity = 0;
+
+    for (size_t i = 0; i < words.count; i++) {
+        if (strcmp(words.items[i], "...") == 0)
+            return SIZE_MAX;
+        arity += name_size(words.items[i]) == 0;
+    }
+    return arity;
+}
+
+static bool is_of_type(muster_value value, muster_blank blank)
+{
+    static const muster_type types[] = {
+        [MUSTER_ANY_INT] = MUSTER_INT,     [MUSTER_ANY_FLOAT] = MUSTER_FLOAT,
+        [MUSTER_ANY_STR] = MUSTER_STR,     [MUSTER_ANY_BOOL] = MUSTER_BOOL,
+        [MUSTER_ANY_BYTES] = MUSTER_BYTES, [MUSTER_ANY_ARRAY] = MUSTER_ARRAY,
+        [MUSTER_ANY_MAP] = MUSTER_MAP,
+    };
+    return blank == MUSTER_ANY ||
+           types[blank] == (value.type == MUSTER_UINT ? MUSTER_INT : value.type);
+}
+
+static bool word_matches(const char *word, muster_value value)
+{
+    struct text scratch = {0}, wanted = {0}, given = {0};
+    struct problem ignored;
+    muster_value own;
+    muster_blank blank;
+
+    if (muster_blank_parse(word, strlen(word), &blank))
+        return is_of_type(value, blank);
+    if (read_word(word, &scratch, &own, &ignored) == EXIT_DONE)
+        print_value(&wanted, own);
+    print_value(&given, value);
+    bool same = slice_equal(text_slice(&wanted), text_slice(&given));
+    text_free(&scratch);
+    text_free(&wanted);
+    text_free(&given);
+    return same;
+}
+
+bool words_may_begin_with(struct words words, muster_value first)
+{
+    for (size_t i = 0; i < words.count; i++)
+        if (name_size(words.items[i]) == 0)
+            return strcmp(words.items[i], "...") == 0 || word_matches(words.items[i], first);
+    return false;
+}
+
+int tuple_set_options(muster_tuple *tuple, const struct arguments *arguments,
+                      struct problem *problem)
+{
+    int status = muster_tuple_set_priority(tuple, (int)arguments->priority);
+
+    muster_tuple_set_transient(tuple, GIVEN(arguments, TRANSIENT));
+    if (!status && arguments->ttl_ms)
+        status = muster_tuple_set_ttl(tuple, arguments->ttl_ms);
+    if (!status && arguments->delay_ms)
+        status = muster_tuple_set_delay(tuple, arguments->delay_ms);
+    return problem_check(problem, status);
+}
+
+static int copy_named(muster_tuple *to, struct slice name, muster_value value,
+                      struct problem *problem)
+{
+    if (text_has_nul(name))
+        return problem_set(problem, "a field's name has a NUL in it");
+    char *copy = strndup(name.data, name.size);
+    if (!copy)
+        return problem_no_memory(problem);
+    int code = problem_check(problem, muster_tuple_add(to, copy, value));
+    free(copy);
+    return code;
+}
+
+int tuple_copy_names(muster_tuple *to, muster_value names, const char *except,
+                     struct problem *problem)
+{
+    int code = EXIT_DONE;
+
+    for (muster_value key, value; !code && muster_map_next(&names, &key, &value);) {
+        struct slice name = {key.data, key.size};
+        if (!except || !slice_equal(name, slice_of(except)))
+            code = copy_named(to, name, value, problem);
+    }
+    return code;
+}
+
+int tuple_copy_fields(muster_tuple *to, const muster_tuple *from, size_t first, const char *except,
+                      struct problem *problem)
+{
+    muster_value fields = muster_tuple_fields(from), value;
+    int code = EXIT_DONE;
+
+    for (size_t position = 1; !code && muster_array_next(&fields, &value); position++)
+        if (position >= first)
+            code = problem_check(problem, muster_tuple_add(to, NULL, value));
+    return code ? code : tuple_copy_names(to, muster_tuple_names(from), except, problem);
+}

@@ -1,0 +1,58 @@
+/* muster work. */
+#include "runtime/program/commands.h"
+#include "runtime/program/notation/words.h"
+#include "runtime/program/tuples/wait.h"
+#include "runtime/program/workers/launch.h"
+#include "runtime/program/workers/worker.h"
+
+/* A result differs from its job only in its first field and its output. */
+static int check_result(const struct arguments *arguments, muster_value name)
+{
+    const char *where = arguments->where ? arguments->where : "";
+    bool tells_them_apart = strstr(where, "output") || strstr(where, "$1");
+
+    for (size_t i = 0; i < arguments->words.count; i++)
+        tells_them_apart |= strncmp(arguments->words.items[i], "output=", strlen("output=")) == 0;
+    if (tells_them_apart || !words_may_begin_with(arguments->words, name))
+        return EXIT_DONE;
+    return fail(EXIT_USAGE,
+                "each result would match the template, and be worked on without end; give "
+                "--result another name, or add --where 'output IS NULL'");
+}
+
+static int run_work(struct session *session, const struct arguments *arguments)
+{
+    struct source source = source_of_tuples(session, arguments);
+    muster_value result_name = {.type = MUSTER_ABSENT};
+    struct text scratch = {0};
+    int code = launch_check(arguments->command, words_arity(arguments->words));
+
+    if (!code && arguments->result)
+        code = word_to_value(arguments->result, &scratch, &result_name);
+    if (!code && arguments->result)
+        code = check_result(arguments, result_name);
+    if (!code && GIVEN(arguments, DRAIN))
+        code = wait_check_template(session, arguments);
+    if (!code)
+        code = worker_run(session, arguments, &source, result_name);
+    text_free(&scratch);
+    return code;
+}
+
+const struct command command_work = {
+    .name = "work",
+    .usage = "TEMPLATE... [OPTION...] -- COMMAND [ARG...]",
+    .summary = "Run a command for each matching tuple",
+    .details =
+        "COMMAND runs with no shell, under a lease (10s) that is renewed meanwhile. The tuple\n"
+        "is on its standard input as JSON, and the fields are in TUPLE_2, TUPLE_name and so\n"
+        "on. An argument that is exactly {2} or {.name} becomes that field; {{ is a brace.\n"
+        "Exit 0 finishes the tuple. Anything else is a failed attempt, which is tried again.",
+    .example = "muster work file :str --result sum -j 4 -- sha256sum {2}",
+    .options = {WITH(RESULT), WITH(JOBS), WITH(LEASE), WITH(TRIES), WITH(BACKOFF), WITH(LIMIT),
+                WITH(DRAIN)},
+    .never_gives_up = true,
+    .takes_template = true,
+    .takes_command = true,
+    .run = run_work,
+};
