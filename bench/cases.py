@@ -22,9 +22,8 @@ class Case:
     unpacked: tuple[str, ...] = ()  # packages that would start a service if they were installed
 
     def figure(self, sample: Sample) -> float:
-        rate = sample.items / sample.seconds
         ticks_per_second = 1e3 if self.unit.startswith("ms") else 1e6
-        return ticks_per_second / rate if self.is_latency else rate
+        return ticks_per_second / sample.rate if self.is_latency else sample.rate
 
     def ratio(self, muster: float, peer: float) -> float:
         """Above 1 where Muster is better."""

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Literal
 
 from clusters import PEER_PORT, Cluster, MusterCluster
-from hosts import Host, Network, new_network
-from trial import PATIENCE_S, Sample, Trial, Word
+from hosts import PATIENCE_S, Host, Network, Word, new_network
+from trial import Sample, Trial
 
 NODES = 3
 

@@ -21,8 +21,8 @@ def members(trial: Trial, count: int) -> dict[str, float]:
     busy, busy_datagrams = run(trial, Work(in_flight=ALL_IN_FLIGHT // count, members=count))
     lone, lone_datagrams = run(trial, Work(in_flight=1, members=count))
     return {
-        "messages_per_s": busy.items / busy.seconds,
-        "deliveries_per_s": count * busy.items / busy.seconds,
+        "messages_per_s": busy.rate,
+        "deliveries_per_s": count * busy.rate,
         "busy_datagrams": busy_datagrams,
         "latency_us": lone.seconds * 1e6,
         "lone_datagrams": lone_datagrams,

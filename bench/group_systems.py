@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hosts import Host, Network, new_network
+from clusters import PEER_PORT
+from hosts import PATIENCE_S, Host, Network, Word, new_network
 from systems import JVM_WARM_UP_MS, SOURCES, java
-from trial import PATIENCE_S, Sample, Trial, Word, output_of
+from trial import Sample, Trial
 
-PORT = 7400
 Report = dict[str, Any]  # a member's, as total.c prints it
 
 # The token's timeout stays at its default: with a short one, loss alone breaks up the ring.
@@ -51,7 +51,7 @@ def agreed_sample(reports: list[Report]) -> Sample:
     if len({(report["delivered"], report["order"]) for report in reports}) != 1:
         sys.exit(f"bench: the members did not deliver the same sequence: {reports}")
     samples = [Sample(report["items"], report["seconds"]) for report in reports if report["sent"]]
-    return min(samples, key=lambda sample: sample.items / sample.seconds)
+    return min(samples, key=lambda sample: sample.rate)
 
 
 def load(
@@ -80,12 +80,9 @@ def load(
 
 
 def load_muster(trial: Trial, network: Network, work: Work) -> list[Report]:
-    key = trial.scratch / "key"
-    if not key.exists():
-        output_of(trial.settings.build / "runtime/program/muster", "keygen", key)
-    founder, *joiners = [f"{host.ipv4}:{PORT}" for host in network.hosts]
-    words: list[list[Word]] = [[key, founder]]
-    words += [[key, joiner, founder] for joiner in joiners]
+    founder, *joiners = [f"{host.ipv4}:{PEER_PORT}" for host in network.hosts]
+    words: list[list[Word]] = [[trial.key, founder]]
+    words += [[trial.key, joiner, founder] for joiner in joiners]
     return load(trial, network, work, trial.generator("total-muster"), words)
 
 

@@ -5,7 +5,8 @@ import resource
 import time
 from pathlib import Path
 
-from trial import Sample, Trial, Word, output_of
+from hosts import Word
+from trial import Trial, output_of
 
 CHORE_PATIENCE_S = 600
 CONNECTING_MS_PER_CLIENT = 0.2
@@ -16,21 +17,15 @@ BYTES_IN_FLIGHT = 8 << 20
 
 class Node:
     def __init__(self, trial: Trial, *, durable: bool) -> None:
-        self.trial = trial
-        self.program = trial.settings.build / "runtime/program/muster"
-        self.store: Word = trial.data if durable else "--memory"
+        self.trial, self.durable = trial, durable
         self.loop_wait_ms = 0.0  # the longest of any request that needs no disk, in any chore
         self.start()
         self.empty_bytes = self.resident_bytes("VmRSS")
 
     def start(self) -> None:
         """Returns once the node has answered a request."""
-        self.process = self.trial.serve(
-            self.program, "serve", self.store, "--listen", self.trial.url
-        )
-        self.tuples = json.loads(output_of(self.program, "stats", "--url", self.trial.url))[
-            "tuples"
-        ]
+        self.process = self.trial.serve_muster(durable=self.durable)
+        self.tuples = self.trial.stats()["tuples"]
 
     def stop(self) -> None:
         self.process.kill()
@@ -61,15 +56,11 @@ class Node:
         }
 
 
-def rate(sample: Sample) -> float:
-    return sample.items / sample.seconds
-
-
 def tuples(trial: Trial, population: int) -> dict[str, float]:
     node = Node(trial, durable=True)
     figures = node.chore("fill", population)
     figures["bytes_each"] = node.gained_bytes() / population
-    figures["take_us"] = 1e6 / rate(trial.load(trial.generator("keyed-muster"), population))
+    figures["take_us"] = 1e6 / trial.load(trial.generator("keyed-muster"), population).rate
     figures |= node.chore("views", population) | node.chore("snapshot", population)
     figures["restart_s"] = node.restart()
     if node.tuples != population:
@@ -93,7 +84,7 @@ def subscriptions(trial: Trial, count: int) -> dict[str, float]:
         node = Node(trial, durable=False)
         work = kind, 1, count, min(count, 10), 1_000
         sample = trial.load(trial.generator("flow-muster"), *work)
-        figures[f"{kind}_per_s"] = rate(sample)
+        figures[f"{kind}_per_s"] = sample.rate
         figures[f"{kind}_subscribe_s"] = sample.opening_seconds or 0
         figures[f"{kind}_mib"] = node.gained_bytes(at_peak=True) / 2**20
         node.stop()
@@ -103,7 +94,7 @@ def subscriptions(trial: Trial, count: int) -> dict[str, float]:
 def cycle(trial: Trial, *work: Word, connections: int = 1) -> float:
     connecting_ms = round(connections * CONNECTING_MS_PER_CLIENT)
     generator = trial.generator("cycle-muster")
-    return rate(trial.load(generator, "items", *work, least_warm_up_ms=connecting_ms))
+    return trial.load(generator, "items", *work, least_warm_up_ms=connecting_ms).rate
 
 
 def clients(trial: Trial, count: int) -> dict[str, float]:

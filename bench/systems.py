@@ -1,12 +1,12 @@
 """How to start each system and put it under load."""
 
-import json
 import shutil
 import sys
 from dataclasses import replace
 from pathlib import Path
 
-from trial import LOOPBACK, Sample, Trial, Word, output_of
+from hosts import Word
+from trial import LOOPBACK, Sample, Trial, output_of
 
 SOURCES = Path(__file__).with_name("load")
 
@@ -29,12 +29,11 @@ JVM_WARM_UP_MS = 30_000  # by then the rate has stopped rising
 
 
 def muster(trial: Trial, generator: str, *work: Word, durable: bool) -> Sample:
-    program = trial.settings.build / "runtime/program/muster"
-    trial.serve(program, "serve", trial.data if durable else "--memory", "--listen", trial.url)
+    trial.serve_muster(durable=durable)
     sample = trial.load(trial.generator(generator), *work)
     if not durable:
         return sample
-    stats = json.loads(output_of(program, "stats", "--url", trial.url))
+    stats = trial.stats()
     return replace(sample, syncs_per_request=stats["syncs"] / stats["requests"])
 
 

@@ -6,13 +6,12 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from clusters import MusterCluster
-from hosts import new_network
+from clusters import PEER_PORT, MusterCluster
+from hosts import PATIENCE_S, Word, new_network
 from machine import stolen_s
-from trial import PATIENCE_S, Trial, Word, output_of
+from trial import Trial, output_of
 
 NODES = MEMBERS = 3
-PORT = 7400
 
 
 def bench(trial: Trial, *words: Word) -> list[Word]:
@@ -26,17 +25,16 @@ def patience_s(trial: Trial) -> float:
 def on_node(trial: Trial, *words: Word, durable: bool = True, tcp: bool = False) -> str:
     if tcp:
         trial.use_tcp()
-    store = trial.data if durable else "--memory"
-    trial.serve(trial.program, "serve", store, "--listen", trial.url)
+    trial.serve_muster(durable=durable)
     return output_of(*bench(trial, *words, "--url", trial.url), timeout_s=patience_s(trial))
 
 
 def in_group(trial: Trial) -> str:
     hosts = trial.cleanup.enter_context(new_network(MEMBERS)).hosts
-    key = trial.scratch / "key"
-    output_of(trial.program, "keygen", key)
-    addresses = [f"{host.ipv4}:{PORT}" for host in hosts]
-    words = bench(trial, "group", "--key-file", key, "--roster", ",".join(addresses), "--bind")
+    addresses = [f"{host.ipv4}:{PEER_PORT}" for host in hosts]
+    words = bench(
+        trial, "group", "--key-file", trial.key, "--roster", ",".join(addresses), "--bind"
+    )
     members = [host.start(*words, address) for host, address in zip(hosts, addresses, strict=True)]
     return min(member.communicate(timeout=patience_s(trial))[0] for member in members)
 

@@ -9,11 +9,13 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
+
+from hosts import PATIENCE_S, Word
 
 LOOPBACK = "127.0.0.1"
-PATIENCE_S = 60
-Word = str | int | Path
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,10 @@ class Sample:
     seconds: float
     syncs_per_request: float | None = None
     opening_seconds: float | None = None  # that it took to connect and subscribe
+
+    @property
+    def rate(self) -> float:
+        return self.items / self.seconds
 
 
 def output_of(*command: Word, timeout_s: float = PATIENCE_S, given: str | None = None) -> str:
@@ -74,6 +80,19 @@ class Trial:
                 sys.exit(f"bench: {command[0]} did not start\n{log.read_text()}")
             time.sleep(0.01)
         return server
+
+    def serve_muster(self, *, durable: bool) -> subprocess.Popen[bytes]:
+        store: Word = self.data if durable else "--memory"
+        return self.serve(self.program, "serve", store, "--listen", self.url)
+
+    def stats(self) -> Any:
+        return json.loads(output_of(self.program, "stats", "--url", self.url))
+
+    @cached_property
+    def key(self) -> Path:
+        path = self.scratch / "key"
+        output_of(self.program, "keygen", path)
+        return path
 
     def generator(self, name: str) -> list[Word]:
         return [self.settings.build / "bench" / name]

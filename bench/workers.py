@@ -1,12 +1,12 @@
 """How to run a trivial command for each of many numbers, with `muster work` and with xargs."""
 
-import json
 import subprocess
 import sys
 import time
 from pathlib import Path
 
-from trial import Sample, Trial, Word, output_of
+from hosts import Word
+from trial import Sample, Trial, output_of
 
 
 def numbers(trial: Trial, count: int) -> Path:
@@ -35,14 +35,14 @@ def batches(trial: Trial) -> list[int]:
 
 
 def muster(trial: Trial, at_once: int) -> Sample:
-    trial.serve(trial.program, "serve", trial.data, "--listen", trial.url)
+    trial.serve_muster(durable=True)
     client = trial.program, "--url", trial.url
     work = "work", "job", ":int", "-j", at_once, "--drain", "--", "echo", "{2}"
     for count in batches(trial):
         source = numbers(trial, count)
         output_of(*client, "write", "job", "--stdin", given=source.read_text())
         sample = timed(trial, source, *client, *work)
-    if json.loads(output_of(*client, "stats"))["takes"] != sum(batches(trial)):
+    if trial.stats()["takes"] != sum(batches(trial)):
         sys.exit("bench: not every job was finished")
     return sample
 
@@ -53,5 +53,4 @@ def xargs(trial: Trial, at_once: int) -> Sample:
 
 
 def side_by_side(trial: Trial, at_once: int) -> dict[str, float]:
-    ours, theirs = (s.items / s.seconds for s in (muster(trial, at_once), xargs(trial, at_once)))
-    return {"muster_per_s": ours, "xargs_per_s": theirs}
+    return {"muster_per_s": muster(trial, at_once).rate, "xargs_per_s": xargs(trial, at_once).rate}

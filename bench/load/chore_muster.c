@@ -51,8 +51,7 @@ static void build_index(const struct items *items)
     require(items_statistic(items, "visits") - visits >= items->population, "an index build");
 }
 
-/* Writes and takes large tuples until a snapshot is made and the files that it replaces are gone.
- */
+/* Writes and takes large tuples until a snapshot is made and the files before it are gone. */
 static void snapshot(const struct items *items)
 {
     static const char bulk[CHURN_BYTES];

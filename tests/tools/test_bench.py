@@ -82,12 +82,11 @@ def payload(item):
 
 def serve(trial):
     """Starts a node, and returns a function that writes an item there between other words."""
-    program = trial.settings.build / "runtime/program/muster"
-    trial.serve(program, "serve", "--memory", "--listen", trial.url)
+    trial.serve_muster(durable=False)
 
     def write(before, item, after=()):
         field = f'{{"$bytes":"{b64encode(item).decode()}"}}'
-        output_of(program, "write", *before, field, *after, "--url", trial.url)
+        output_of(trial.program, "write", *before, field, *after, "--url", trial.url)
 
     return write
 
