@@ -83,16 +83,6 @@ static void free_group(struct host *host)
     host->group = NULL;
 }
 
-static struct datagram *shift_inbox(struct host *host)
-{
-    struct datagram *datagram = host->inbox;
-
-    host->inbox = datagram->next;
-    if (--host->inbox_count == 0)
-        host->inbox_end = &host->inbox;
-    return datagram;
-}
-
 static void end_process(struct host *host, bool refuses)
 {
     lines_drop(host, refuses);
@@ -100,8 +90,7 @@ static void end_process(struct host *host, bool refuses)
     if (host->log)
         log_close(host->log);
     free_group(host);
-    while (host->inbox)
-        free(shift_inbox(host));
+    inbox_clear(&host->inbox);
     memset(host->chores, 0, sizeof host->chores);
     host->node = NULL;
     host->log = NULL;
@@ -128,7 +117,6 @@ bool host_start(struct host *host)
                                 sim.setup.log_unit_bytes, node_replay, host->node};
 
     trace("n%d starts at address %d", host->number, host->address);
-    host->inbox_end = &host->inbox;
     if (log_open(&host->log, &store, &host->error) ||
         node_start(host->node, host->log, &host->error)) {
         trace("n%d cannot start: %s", host->number, host->error.text);
@@ -187,20 +175,13 @@ struct fake_disk *host_swap_disk(struct host *host, struct fake_disk *disk)
 
 void host_deliver(struct host *host, struct datagram *datagram)
 {
-    if (host->inbox_count == INBOX_DATAGRAMS) {
-        free(datagram);
-        return;
-    }
-    *host->inbox_end = datagram;
-    host->inbox_end = &datagram->next;
-    host->inbox_count++;
-    host->due_ms = sim.now_ms;
+    if (inbox_add(&host->inbox, datagram, INBOX_DATAGRAMS))
+        host->due_ms = sim.now_ms;
 }
 
 static void read_datagrams(struct host *host)
 {
-    while (host->inbox) {
-        struct datagram *datagram = shift_inbox(host);
+    for (struct datagram *datagram; (datagram = inbox_shift(&host->inbox));) {
         struct place from = place_of(datagram->from);
         struct slice bytes = {datagram->data, datagram->size};
         if (host->group)

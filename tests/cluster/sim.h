@@ -49,8 +49,7 @@ struct host {
     struct place roster[REPLICA_MAX_NODES];
     int64_t started_ms, due_ms, regroups_ms, idles_ms;
     struct chore chores[LOG_LANES];
-    struct datagram *inbox, **inbox_end;
-    size_t inbox_count;
+    struct inbox inbox;
     struct list lines;
 };
 

@@ -86,3 +86,32 @@ void network_free(struct network *network)
     for (struct datagram *datagram; (datagram = network_take(network, NEVER - 1));)
         free(datagram);
 }
+
+bool inbox_add(struct inbox *inbox, struct datagram *datagram, size_t most)
+{
+    if (inbox->count == most) {
+        free(datagram);
+        return false;
+    }
+    *(inbox->first ? &inbox->last->next : &inbox->first) = datagram;
+    inbox->last = datagram;
+    inbox->count++;
+    return true;
+}
+
+struct datagram *inbox_shift(struct inbox *inbox)
+{
+    struct datagram *datagram = inbox->first;
+
+    if (datagram) {
+        inbox->first = datagram->next;
+        inbox->count--;
+    }
+    return datagram;
+}
+
+void inbox_clear(struct inbox *inbox)
+{
+    while (inbox->first)
+        free(inbox_shift(inbox));
+}

@@ -11,10 +11,16 @@
 
 struct datagram {
     struct timer arrival;
-    struct datagram *next; /* for whoever holds it after it has arrived */
+    struct datagram *next; /* in an inbox */
     int from, to;
     size_t size;
     char data[];
+};
+
+/* What has arrived at a host, and is yet to be read. All zeros is empty. */
+struct inbox {
+    struct datagram *first, *last;
+    size_t count;
 };
 
 struct weather {
@@ -50,5 +56,12 @@ struct datagram *network_take(struct network *network, int64_t now_ms);
 /* Ends every fault. Datagrams that were delayed still arrive. */
 void network_heal(struct network *network);
 void network_free(struct network *network);
+
+/* Takes the datagram over. False if it was dropped, since `most` are waiting already. */
+bool inbox_add(struct inbox *inbox, struct datagram *datagram, size_t most);
+
+/* The oldest, which the caller frees; or NULL. */
+struct datagram *inbox_shift(struct inbox *inbox);
+void inbox_clear(struct inbox *inbox);
 
 #endif

@@ -80,7 +80,6 @@ void sim_start(int number, enum group_role role, int contact)
         .memory.fail_in = host->memory.fail_in,
         .may_fail = role != GROUP_MEMBER || join_ms != NEVER || host->memory.fail_in,
         .due_ms = sim.now_ms,
-        .inbox_end = &host->inbox,
     };
     struct group_options options = {
         .role = role,
@@ -127,16 +126,6 @@ void sim_leave(int number)
     group_leave(host->group);
 }
 
-static struct datagram *shift_inbox(struct host *host)
-{
-    struct datagram *datagram = host->inbox;
-
-    host->inbox = datagram->next;
-    if (--host->inbox_count == 0)
-        host->inbox_end = &host->inbox;
-    return datagram;
-}
-
 static void stop(struct host *host, bool refuses)
 {
     group_free(host->group);
@@ -144,8 +133,7 @@ static void stop(struct host *host, bool refuses)
     host->refuses = refuses;
     host->process->gone = true;
     sim.history.unread_lost |= sim.setup.roster && host->reads_ms >= sim.now_ms;
-    while (host->inbox)
-        free(shift_inbox(host));
+    inbox_clear(&host->inbox);
     demand(host->memory.used == 0, "%s leaks %zu bytes", host->process->name, host->memory.used);
 }
 
@@ -336,25 +324,20 @@ static void arrive(struct datagram *datagram)
         if (host->refuses && !sim.network.cut[datagram->to][datagram->from])
             sim_hint(datagram->from, datagram->to);
         free(datagram);
-    } else if (host->wakes_ms < sim.now_ms && !host->inbox) {
+    } else if (host->wakes_ms < sim.now_ms && !host->inbox.first) {
         receive(host, datagram);
-    } else if (host->inbox_count < INBOX_DATAGRAMS) {
-        *host->inbox_end = datagram;
-        host->inbox_end = &datagram->next;
-        host->inbox_count++;
+    } else if (inbox_add(&host->inbox, datagram, INBOX_DATAGRAMS)) {
         host->due_ms = sim.now_ms;
-    } else {
-        free(datagram);
     }
 }
 
 static void run_host(struct host *host)
 {
     /* A sleeper's timers may fire before it reads its socket. */
-    if (host->inbox && sim_below(2))
+    if (host->inbox.first && sim_below(2))
         take_turns(host);
-    while (host->inbox)
-        receive(host, shift_inbox(host));
+    while (host->inbox.first)
+        receive(host, inbox_shift(&host->inbox));
     if (host->group)
         take_turns(host);
 }

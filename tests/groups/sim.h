@@ -30,11 +30,10 @@ struct host {
     bool refuses;  /* while nothing runs here, senders are told so */
 
     int64_t due_ms;
-    int64_t wakes_ms;                    /* it is paused until then */
-    int64_t reads_ms;                    /* it takes no event until then */
-    int64_t pace_ms;                     /* between events */
-    struct datagram *inbox, **inbox_end; /* what came while it was paused */
-    size_t inbox_count;
+    int64_t wakes_ms;   /* it is paused until then */
+    int64_t reads_ms;   /* it takes no event until then */
+    int64_t pace_ms;    /* between events */
+    struct inbox inbox; /* what came while it was paused */
 };
 
 extern struct sim {
