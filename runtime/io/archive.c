@@ -7,7 +7,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "runtime/log/tail.h"
+#include "runtime/log/records.h"
 
 enum {
     FORMAT = 1,
@@ -15,7 +15,7 @@ enum {
 };
 
 /* Numbers are little-endian. */
-struct head {
+struct archive_head {
     char magic[12];
     uint32_t format;
 };
@@ -26,20 +26,21 @@ enum block_kind {
     BLOCK_END,
 };
 
-struct block {
+struct archive_block {
     uint32_t kind, size;
     uint64_t checksum;
 };
 
-static struct head own_head(void)
+static struct archive_head own_head(void)
 {
-    return (struct head){"musterbackup", htole32(FORMAT)};
+    return (struct archive_head){"musterbackup", htole32(FORMAT)};
 }
 
 /* Each depends on the one before, so no block can be lost, repeated or moved. */
-static uint64_t checksum_of(const struct block *block, struct slice payload, uint64_t before)
+static uint64_t checksum_of(const struct archive_block *block, struct slice payload,
+                            uint64_t before)
 {
-    uint64_t seed = XXH3_64bits_withSeed(block, offsetof(struct block, checksum), before);
+    uint64_t seed = XXH3_64bits_withSeed(block, offsetof(struct archive_block, checksum), before);
     return XXH3_64bits_withSeed(payload.data, payload.size, seed);
 }
 
@@ -47,7 +48,7 @@ static uint64_t checksum_of(const struct block *block, struct slice payload, uin
 
 static int write_head(struct archive *archive, struct error *error)
 {
-    struct head head = own_head();
+    struct archive_head head = own_head();
 
     archive->checksum = 0;
     return draft_file_write(&archive->file, (struct slice){(char *)&head, sizeof head}, error);
@@ -56,7 +57,7 @@ static int write_head(struct archive *archive, struct error *error)
 static int write_block(struct archive *archive, enum block_kind kind, struct slice payload,
                        struct error *error)
 {
-    struct block block = {htole32(kind), .size = htole32((uint32_t)payload.size)};
+    struct archive_block block = {htole32(kind), .size = htole32((uint32_t)payload.size)};
 
     archive->checksum = checksum_of(&block, payload, archive->checksum);
     block.checksum = htole64(archive->checksum);
@@ -135,7 +136,7 @@ static int read_exactly(struct reading *reading, void *data, size_t size)
 
 static int read_head(struct reading *reading)
 {
-    struct head head = {0}, own = own_head();
+    struct archive_head head = {0}, own = own_head();
     int status = read_exactly(reading, &head, sizeof head);
 
     if (status != MUSTER_EIO && memcmp(head.magic, own.magic, sizeof own.magic) != 0)
@@ -153,7 +154,7 @@ static int read_head(struct reading *reading)
 static int read_block(struct reading *reading, uint32_t *kind)
 {
     uint64_t offset = reading->offset;
-    struct block block;
+    struct archive_block block;
     int status = read_exactly(reading, &block, sizeof block);
 
     if (status)

@@ -13,28 +13,28 @@
 #include "runtime/io/store.h"
 #include "runtime/log/driver.h"
 #include "runtime/log/format.h"
-#include "runtime/log/tail.h"
+#include "runtime/log/records.h"
 #include "runtime/node/image.h"
 
 /* Backing up */
 
-struct reading {
+struct salvage {
     struct node *image;
     uint64_t about_cluster; /* how many of the records were */
 };
 
 static int read_record(void *arg, struct slice record, struct error *error)
 {
-    struct reading *reading = arg;
+    struct salvage *salvage = arg;
 
-    reading->about_cluster += replica_owns(record);
-    return image_replay(reading->image, record, error);
+    salvage->about_cluster += replica_owns(record);
+    return image_replay(salvage->image, record, error);
 }
 
 /* An empty backup of a node that has lost its data would pass for a rescue. */
 static int read_store(struct disk *disk, struct node *image, struct error *error)
 {
-    struct reading reading = {.image = image};
+    struct salvage salvage = {.image = image};
     struct log *log;
     int status = folder_check(disk, error);
 
@@ -43,9 +43,9 @@ static int read_store(struct disk *disk, struct node *image, struct error *error
     if (!disk_has(disk, LOG_SNAPSHOT_NAME))
         return error_set(error, MUSTER_EINVAL, "%s holds no store: it has no " LOG_SNAPSHOT_NAME,
                          disk->folder);
-    if ((status = store_open_log(&log, disk, read_record, &reading, error)))
+    if ((status = store_open_log(&log, disk, read_record, &salvage, error)))
         return status;
-    bool unused = log_appended(log) <= reading.about_cluster;
+    bool unused = log_appended(log) <= salvage.about_cluster;
 
     log_close(log);
     if (image_is_empty(image) && folder_has_set_aside(disk->folder))
@@ -191,7 +191,7 @@ static int check_disk(struct disk *disk, int result, struct error *error)
 {
     if (result >= 0)
         return MUSTER_OK;
-    return error_set(error, result == -ENOSPC ? MUSTER_EFULL : MUSTER_EIO,
+    return error_set(error, result == -ENOSPC || result == -EDQUOT ? MUSTER_EFULL : MUSTER_EIO,
                      "cannot restore into %s: %s", disk->folder, strerror(-result));
 }
 
@@ -253,8 +253,7 @@ static int fill_folder(struct disk *disk, struct node *image, struct error *erro
     return status;
 }
 
-/* Visits the path and then the folders above it, until a visit says no. Returns how many said yes.
- */
+/* Visits the path and the folders above it, until a visit says no. Returns how many said yes. */
 static size_t climb(const char *path, size_t most, bool (*visit)(const char *path))
 {
     char copy[PATH_MAX];

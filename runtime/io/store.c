@@ -17,7 +17,7 @@ enum {
     GATHER_NS = 250000
 };
 
-struct worker {
+struct disk_worker {
     struct store *store;
     pthread_t thread;
     uv_sem_t given, finished;
@@ -30,7 +30,7 @@ struct store {
     void (*on_progress)(void *arg);
     void *arg;
 
-    struct worker workers[LOG_LANES];
+    struct disk_worker workers[LOG_LANES];
     int worker_count;
 
     uint64_t arrivals;      /* when the latest commit began, or was held back */
@@ -44,7 +44,7 @@ struct store {
 
 static void *work(void *arg)
 {
-    struct worker *worker = arg;
+    struct disk_worker *worker = arg;
 
     for (uv_sem_wait(&worker->given); worker->job; uv_sem_wait(&worker->given)) {
         log_job_run(worker->job);
@@ -63,7 +63,7 @@ static int start_workers(struct store *store, struct error *error)
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     while (code == 0 && store->worker_count < LOG_LANES) {
-        struct worker *worker = &store->workers[store->worker_count];
+        struct disk_worker *worker = &store->workers[store->worker_count];
         code = pthread_create(&worker->thread, NULL, work, worker);
         store->worker_count += code == 0;
     }
@@ -77,7 +77,7 @@ static int start_workers(struct store *store, struct error *error)
 static void release(struct store *store)
 {
     for (int lane = 0; lane < LOG_LANES; lane++) {
-        struct worker *worker = &store->workers[lane];
+        struct disk_worker *worker = &store->workers[lane];
         if (lane < store->worker_count) {
             uv_sem_post(&worker->given);
             pthread_join(worker->thread, NULL);
@@ -98,7 +98,7 @@ static bool hand_out(struct store *store, bool commit)
     bool busy = false;
 
     for (int lane = 0; lane < LOG_LANES; lane++) {
-        struct worker *worker = &store->workers[lane];
+        struct disk_worker *worker = &store->workers[lane];
         if (!worker->job && (commit || lane != LOG_LANE_COMMIT)) {
             worker->job = log_job_next(store->log, lane);
             if (worker->job)
@@ -109,7 +109,7 @@ static bool hand_out(struct store *store, bool commit)
     return busy;
 }
 
-static void take_back(struct worker *worker)
+static void take_back(struct disk_worker *worker)
 {
     log_job_done(worker->store->log, worker->job);
     worker->job = NULL;

@@ -27,8 +27,7 @@ struct log_options {
     struct disk *disk;
     struct memory *memory; /* may be NULL */
     uint64_t new_store_id; /* random; used if the folder holds no store yet */
-    /* The smallest segment, from which all sizes follow: a multiple of 4096, or 0 for the default.
-     */
+    /* The smallest segment, from which all sizes follow: a multiple of 4096, or 0 for 256 KiB. */
     size_t unit_bytes;
     log_replay_fn *replay;
     void *arg;

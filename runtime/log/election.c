@@ -21,12 +21,12 @@ void election_reset(struct replica *replica)
     replica->patience_ms = FIRST_PATIENCE_MS;
 }
 
-static bool could_back_us(const struct replica *replica, const struct peer *peer)
+static bool could_back_us(const struct replica *replica, const struct replica_peer *peer)
 {
     return peer_is_electing(peer) && !peer->report.full && peer_compare_log(replica, peer) <= 0;
 }
 
-static bool backs_us(const struct replica *replica, const struct peer *peer)
+static bool backs_us(const struct replica *replica, const struct replica_peer *peer)
 {
     const struct oath *oath = &peer->report.oath;
     return oath->promised == replica->ledger.oath.promised && oath->backs == replica->nonce;
@@ -49,7 +49,7 @@ static void note_bid(struct replica *replica, uint64_t epoch)
     replica->patience_ms = MIN(2 * replica->patience_ms, LAST_PATIENCE_MS);
 }
 
-static bool may_follow(const struct replica *replica, const struct peer *peer)
+static bool may_follow(const struct replica *replica, const struct replica_peer *peer)
 {
     const struct oath *own = &replica->ledger.oath;
     bool blank = !own->promised && !own->lineage;
@@ -59,9 +59,9 @@ static bool may_follow(const struct replica *replica, const struct peer *peer)
 }
 
 /* The leader of the latest epoch that we may follow, or NULL. */
-static const struct peer *find_leader(const struct replica *replica)
+static const struct replica_peer *find_leader(const struct replica *replica)
 {
-    const struct peer *found = NULL;
+    const struct replica_peer *found = NULL;
 
     EACH_PEER (peer, replica)
         if (may_follow(replica, peer) &&
@@ -73,7 +73,7 @@ static const struct peer *find_leader(const struct replica *replica)
 static void back_a_candidate(struct replica *replica)
 {
     EACH_PEER (peer, replica) {
-        const struct report *report = &peer->report;
+        const struct replica_report *report = &peer->report;
         if (report->role != ROLE_CANDIDATE || !peer_is_kin(replica, peer))
             continue;
         note_bid(replica, report->oath.promised);
@@ -113,7 +113,7 @@ static int64_t deference_ms(const struct replica *replica)
 
 static void consider_standing(struct replica *replica)
 {
-    const struct peer *self = replica->peers;
+    const struct replica_peer *self = replica->peers;
     uint64_t epoch = replica->ledger.oath.promised;
 
     if (!replica_is_sworn(replica) || !peer_is_electing(self) || peer_seat(replica, self) < 0 ||
@@ -131,7 +131,7 @@ static void consider_standing(struct replica *replica)
 
 void election_turn(struct replica *replica)
 {
-    const struct peer *leader = find_leader(replica);
+    const struct replica_peer *leader = find_leader(replica);
 
     if (leader && leader->member != replica_leader(replica))
         replica_resign(replica);

@@ -2,13 +2,13 @@
 #include "runtime/log/replica_state.h"
 
 /* As far as this node can tell. Only a log that is no better than ours is judged by our charter. */
-static bool has_vote(const struct replica *replica, const struct peer *peer)
+static bool has_vote(const struct replica *replica, const struct replica_peer *peer)
 {
     const struct oath *oath = &peer->report.oath;
 
     if (!oath->seat || (replica->ledger.oath.cluster && !peer_is_kin(replica, peer)))
         return false;
-    for (const struct peer *earlier = replica->peers; earlier < peer; earlier++)
+    for (const struct replica_peer *earlier = replica->peers; earlier < peer; earlier++)
         if (earlier->report.oath.seat == oath->seat)
             return false;
     return !peer_is_electing(peer) || peer_compare_log(replica, peer) > 0 ||
@@ -24,7 +24,7 @@ static size_t count_votes(const struct replica *replica, bool even_full)
     return count;
 }
 
-static const struct peer *find_full(const struct replica *replica)
+static const struct replica_peer *find_full(const struct replica *replica)
 {
     EACH_PEER (peer, replica)
         if (peer->report.full)
@@ -46,7 +46,7 @@ bool replica_explain(const struct replica *replica, struct error *why)
     size_t nodes = replica->options.nodes;
     bool promised = founding_is_over(replica);
     const char *obstacle = promised ? NULL : founding_obstacle(replica);
-    const struct peer *full = find_full(replica);
+    const struct replica_peer *full = find_full(replica);
     bool all_heard = count_heard(replica) == replica->peer_count, lasting = true;
 
     if (replica_is_full(replica) && log_lacks_descriptors(replica->log))
@@ -93,12 +93,12 @@ static uint64_t lag_of(const struct replica *replica)
 
 const char *replica_name(const struct replica *replica, uint64_t member)
 {
-    const struct peer *peer = member ? peer_find(replica, member) : replica->peers;
+    const struct replica_peer *peer = member ? peer_find(replica, member) : replica->peers;
     return peer ? peer->name : NULL;
 }
 
 static void add_member(struct replica_stats *stats, const struct replica *replica,
-                       const struct peer *peer)
+                       const struct replica_peer *peer)
 {
     uint64_t committed = replica->leading.committed;
     const char *role = peer->report.role == ROLE_LEADER     ? "leader"
@@ -120,10 +120,10 @@ static void add_member(struct replica_stats *stats, const struct replica *replic
 
 struct replica_stats replica_stats(const struct replica *replica)
 {
-    const struct peer *leader = replica->role == ROLE_LEADER ? replica->peers
-                                : replica_leader(replica)
-                                    ? peer_find(replica, replica_leader(replica))
-                                    : NULL;
+    const struct replica_peer *leader = replica->role == ROLE_LEADER ? replica->peers
+                                        : replica_leader(replica)
+                                            ? peer_find(replica, replica_leader(replica))
+                                            : NULL;
     bool follows =
         replica->following.ready && replica_is_sworn(replica) && !replica_is_full(replica);
     struct replica_stats stats = {

@@ -6,23 +6,23 @@
 #include "base/pack.h"
 #include "runtime/log/replica_state.h"
 
-void feed_end(struct replica *replica, struct feed *feed)
+void feed_end(struct replica *replica, struct replica_feed *feed)
 {
     if (feed->copy)
         replica->machine.copy_free(feed->copy);
     buffer_free(&feed->copied);
-    *feed = (struct feed){0};
+    *feed = (struct replica_feed){0};
 }
 
-static void drop(struct replica *replica, struct feed *feed)
+static void drop(struct replica *replica, struct replica_feed *feed)
 {
     uint64_t attempt = feed->attempt;
 
     feed_end(replica, feed);
-    *feed = (struct feed){attempt, .phase = FEED_DROPPING};
+    *feed = (struct replica_feed){attempt, .phase = FEED_DROPPING};
 }
 
-static void receive_follow(struct replica *replica, struct feed *feed, struct reader *items)
+static void receive_follow(struct replica *replica, struct replica_feed *feed, struct reader *items)
 {
     uint64_t asked = read_uint(items), attempt = read_uint(items);
     uint64_t epoch = read_uint(items), position = read_uint(items);
@@ -39,9 +39,10 @@ static void receive_follow(struct replica *replica, struct feed *feed, struct re
         drop(replica, feed);
 }
 
-void feed_receive(struct replica *replica, struct peer *peer, uint64_t kind, struct reader *items)
+void feed_receive(struct replica *replica, struct replica_peer *peer, uint64_t kind,
+                  struct reader *items)
 {
-    struct feed *feed = &peer->feed;
+    struct replica_feed *feed = &peer->feed;
 
     if (kind == MESSAGE_FOLLOW) {
         receive_follow(replica, feed, items);
@@ -57,8 +58,8 @@ void feed_receive(struct replica *replica, struct peer *peer, uint64_t kind, str
     feed->credit = credit;
 }
 
-static struct buffer *draft_for(struct replica *replica, const struct feed *feed,
-                                enum message_kind kind, size_t items)
+static struct buffer *draft_for(struct replica *replica, const struct replica_feed *feed,
+                                enum replica_message kind, size_t items)
 {
     struct buffer *out = peers_draft(replica, kind, 1 + items);
 
@@ -66,7 +67,7 @@ static struct buffer *draft_for(struct replica *replica, const struct feed *feed
     return out;
 }
 
-static void end_copy(struct replica *replica, struct feed *feed)
+static void end_copy(struct replica *replica, struct replica_feed *feed)
 {
     buffer_truncate(&replica->draft, 0);
     replica_pack_mark(replica, &replica->draft);
@@ -80,7 +81,7 @@ static void end_copy(struct replica *replica, struct feed *feed)
 }
 
 /* Takes about a message's worth of the copy. */
-static void continue_copy(struct replica *replica, struct feed *feed)
+static void continue_copy(struct replica *replica, struct replica_feed *feed)
 {
     struct slice record;
     struct error error;
@@ -100,9 +101,9 @@ static void continue_copy(struct replica *replica, struct feed *feed)
 }
 
 /* False if there is nothing to send, or no room for it. */
-static bool send_piece(struct replica *replica, struct peer *peer)
+static bool send_piece(struct replica *replica, struct replica_peer *peer)
 {
-    struct feed *feed = &peer->feed;
+    struct replica_feed *feed = &peer->feed;
     struct slice bytes = buffer_slice(&feed->copied);
     bool from_tail = bytes.size == 0 && feed->phase == FEED_STREAMING;
 
@@ -129,9 +130,9 @@ static bool send_piece(struct replica *replica, struct peer *peer)
     return true;
 }
 
-static void send_stream(struct replica *replica, struct peer *peer)
+static void send_stream(struct replica *replica, struct replica_peer *peer)
 {
-    struct feed *feed = &peer->feed;
+    struct replica_feed *feed = &peer->feed;
 
     if (feed->phase == FEED_STREAMING && feed->offset < replica->tail.first_offset)
         drop(replica, feed);
@@ -143,9 +144,9 @@ static void send_stream(struct replica *replica, struct peer *peer)
     }
 }
 
-static void send_ready(struct replica *replica, struct peer *peer)
+static void send_ready(struct replica *replica, struct replica_peer *peer)
 {
-    struct feed *feed = &peer->feed;
+    struct replica_feed *feed = &peer->feed;
     uint64_t seat = leader_seat_for(replica, peer);
 
     if (!seat || seat == feed->told_seat ||
@@ -157,9 +158,9 @@ static void send_ready(struct replica *replica, struct peer *peer)
         feed->told_seat = seat;
 }
 
-void feed_send(struct replica *replica, struct peer *peer)
+void feed_send(struct replica *replica, struct replica_peer *peer)
 {
-    struct feed *feed = &peer->feed;
+    struct replica_feed *feed = &peer->feed;
 
     if (feed->phase == FEED_STARTING) {
         struct buffer *out = draft_for(replica, feed, MESSAGE_START, 1);

@@ -19,10 +19,10 @@ uint64_t replica_leader(const struct replica *replica)
     return replica->role == ROLE_FOLLOWER ? replica->following.member : 0;
 }
 
-void follower_begin(struct replica *replica, const struct peer *leader)
+void follower_begin(struct replica *replica, const struct replica_peer *leader)
 {
     struct oath *oath = &replica->ledger.oath;
-    const struct report *report = &leader->report;
+    const struct replica_report *report = &leader->report;
 
     if (oath->cluster != report->oath.cluster)
         *oath = (struct oath){.cluster = report->oath.cluster};
@@ -225,7 +225,7 @@ static void send_ack(struct replica *replica)
 
 void follower_send(struct replica *replica)
 {
-    const struct peer *leader = peer_find(replica, replica->following.member);
+    const struct replica_peer *leader = peer_find(replica, replica->following.member);
 
     if (!leader || leader->told != replica->reports)
         return;

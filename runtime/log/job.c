@@ -250,9 +250,8 @@ void log_job_discard_snapshot(struct log_job *job)
     job->name = log_name(LOG_NEW_SNAPSHOT_NAME);
     job->file = -1;
     discard(job);
-    if (file >= 0)
-        job->disk->dispose(job->disk,
-                           file); /* recovery reads nothing of it, if it does come back */
+    if (file >= 0) /* recovery reads nothing of it, if it does come back */
+        job->disk->dispose(job->disk, file);
     measure(job);
 }
 

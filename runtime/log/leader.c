@@ -126,13 +126,13 @@ static void commit(struct replica *replica)
 }
 
 /* The place in the charter that the peer has, or is about to be told of; or -1. */
-static int claim_of(const struct replica *replica, const struct peer *peer)
+static int claim_of(const struct replica *replica, const struct replica_peer *peer)
 {
     int seat = charter_find(&replica->ledger.charter, peer->report.nonce);
     return seat >= 0 ? seat : peer_seat(replica, peer);
 }
 
-uint64_t leader_seat_for(const struct replica *replica, const struct peer *peer)
+uint64_t leader_seat_for(const struct replica *replica, const struct replica_peer *peer)
 {
     int seat = claim_of(replica, peer);
     bool sure = replica->leading.committed >= replica->leading.chartered;
@@ -158,7 +158,7 @@ static bool is_abandoned(const struct replica *replica, const struct place *plac
 }
 
 /* The seat of a disk that was at the newcomer's address, or else at one that is abandoned. */
-static int find_vacancy(const struct replica *replica, const struct peer *newcomer)
+static int find_vacancy(const struct replica *replica, const struct replica_peer *newcomer)
 {
     const struct charter *charter = &replica->ledger.charter;
     unsigned claimed = 0;
@@ -203,14 +203,14 @@ static void review_seats(struct replica *replica)
     }
 }
 
-static bool has_room(const struct replica *replica, const struct peer *peer)
+static bool has_room(const struct replica *replica, const struct replica_peer *peer)
 {
     (void)replica;
     return !peer->report.full;
 }
 
 /* The leader's machine finds out about its own disk. */
-static bool has_spare(const struct replica *replica, const struct peer *peer)
+static bool has_spare(const struct replica *replica, const struct replica_peer *peer)
 {
     return peer == replica->peers || !(peer->report.full || peer->report.cramped);
 }
@@ -252,7 +252,7 @@ void leader_turn(struct replica *replica)
  * A newcomer waits for a commit. Else it could be left with the only log that has an epoch: it
  * cannot stand, and while there is a better log than theirs, nor can the founders.
  */
-static bool may_feed(const struct replica *replica, const struct peer *peer)
+static bool may_feed(const struct replica *replica, const struct replica_peer *peer)
 {
     return peer->feed.attempt && peer->told == replica->reports &&
            (leader_is_established(replica) || peer_seat(replica, peer) >= 0);

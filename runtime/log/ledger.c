@@ -1,6 +1,7 @@
 #include "runtime/log/ledger.h"
 
 #include "base/pack.h"
+#include "groups/frame.h"
 
 enum {
     KIND_AT = 1,
@@ -40,23 +41,6 @@ static struct reader items_of(struct slice record, enum ledger_kind kind)
     return fits ? reader_open(record.data + ITEMS_AT) : (struct reader){.bad = true};
 }
 
-void place_pack(struct buffer *out, const struct place *place)
-{
-    pack_bytes(out, (struct slice){(const char *)place, sizeof *place});
-}
-
-struct place place_read(struct reader *items)
-{
-    struct slice bytes = read_bytes(items);
-    struct place place = {0};
-
-    if (bytes.size == sizeof place)
-        memcpy(&place, bytes.data, sizeof place);
-    else
-        items->bad = true;
-    return place;
-}
-
 void oath_pack(struct buffer *out, const struct oath *oath)
 {
     pack_uint(out, oath->cluster);
@@ -85,7 +69,7 @@ static void pack_charter(struct buffer *out, const struct charter *charter)
     pack_array(out, 2 * charter->count);
     for (size_t i = 0; i < charter->count; i++) {
         pack_uint(out, charter->seats[i].id);
-        place_pack(out, &charter->seats[i].place);
+        pack_bytes(out, place_bytes(&charter->seats[i].place));
     }
 }
 
@@ -96,7 +80,7 @@ static bool read_charter(struct reader *items, struct charter *charter)
 
     for (; seats.left > 0 && charter->count < REPLICA_MAX_NODES; charter->count++) {
         charter->seats[charter->count].id = read_uint(&seats);
-        charter->seats[charter->count].place = place_read(&seats);
+        charter->seats[charter->count].place = read_place(&seats);
     }
     return !items->bad && !seats.bad && seats.left == 0;
 }

@@ -60,7 +60,5 @@ enum {
 };
 void oath_pack(struct buffer *out, const struct oath *oath);
 struct oath oath_read(struct reader *items);
-void place_pack(struct buffer *out, const struct place *place);
-struct place place_read(struct reader *items);
 
 #endif

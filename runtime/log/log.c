@@ -96,8 +96,7 @@ void log_job_done(struct log *log, struct log_job *job)
     if (log_failure(log))
         return;
     if (job->error && !job->refused) {
-        /* A second sync could succeed although the kernel has dropped the data, so none is tried.
-         */
+        /* No second sync is tried: it could succeed although the kernel has dropped the data. */
         log_disk_error(&log->failure, log->disk, job->action, job->name.text, job->error);
         log->failure.status = MUSTER_EIO;
         return;

@@ -11,6 +11,7 @@ library_sources += files(
   'ledger.c',
   'log.c',
   'peers.c',
+  'records.c',
   'recovery.c',
   'replay.c',
   'replica.c',

@@ -2,9 +2,10 @@
 #include <stdio.h>
 
 #include "base/pack.h"
+#include "groups/frame.h"
 #include "runtime/log/replica_state.h"
 
-struct peer *peer_find(const struct replica *replica, uint64_t member)
+struct replica_peer *peer_find(const struct replica *replica, uint64_t member)
 {
     EACH_PEER (peer, replica)
         if (peer->member == member)
@@ -12,16 +13,16 @@ struct peer *peer_find(const struct replica *replica, uint64_t member)
     return NULL;
 }
 
-bool peer_is_kin(const struct replica *replica, const struct peer *peer)
+bool peer_is_kin(const struct replica *replica, const struct replica_peer *peer)
 {
     uint64_t cluster = replica->ledger.oath.cluster;
     return peer->heard && cluster && peer->report.oath.cluster == cluster;
 }
 
-int peer_compare_log(const struct replica *replica, const struct peer *peer)
+int peer_compare_log(const struct replica *replica, const struct replica_peer *peer)
 {
     const struct ledger *own = &replica->ledger;
-    const struct report *report = &peer->report;
+    const struct replica_report *report = &peer->report;
 
     if (report->epoch != own->charter.epoch)
         return report->epoch > own->charter.epoch ? 1 : -1;
@@ -29,7 +30,7 @@ int peer_compare_log(const struct replica *replica, const struct peer *peer)
 }
 
 /* A folder that was copied to a second node does not bring its seat along. */
-static bool is_usurped(const struct replica *replica, const struct peer *peer,
+static bool is_usurped(const struct replica *replica, const struct replica_peer *peer,
                        const struct chair *seat)
 {
     EACH_PEER (other, replica)
@@ -39,7 +40,7 @@ static bool is_usurped(const struct replica *replica, const struct peer *peer,
     return false;
 }
 
-int peer_seat(const struct replica *replica, const struct peer *peer)
+int peer_seat(const struct replica *replica, const struct replica_peer *peer)
 {
     const struct charter *charter = &replica->ledger.charter;
     int seat = peer_is_kin(replica, peer) ? charter_find(charter, peer->report.oath.seat) : -1;
@@ -48,7 +49,8 @@ int peer_seat(const struct replica *replica, const struct peer *peer)
 }
 
 size_t peers_count_seats(const struct replica *replica,
-                         bool (*test)(const struct replica *replica, const struct peer *peer))
+                         bool (*test)(const struct replica *replica,
+                                      const struct replica_peer *peer))
 {
     unsigned seats = 0;
 
@@ -60,7 +62,7 @@ size_t peers_count_seats(const struct replica *replica,
     return (size_t)__builtin_popcount(seats);
 }
 
-struct buffer *peers_draft(struct replica *replica, enum message_kind kind, size_t items)
+struct buffer *peers_draft(struct replica *replica, enum replica_message kind, size_t items)
 {
     buffer_truncate(&replica->draft, 0);
     pack_array(&replica->draft, 1 + items);
@@ -88,7 +90,7 @@ bool replica_tell(struct replica *replica, uint64_t member, const struct buffer 
     return status != MUSTER_EPENDING && status != MUSTER_ENOMEM;
 }
 
-static enum role role_to_show(const struct replica *replica)
+static enum replica_role role_to_show(const struct replica *replica)
 {
     bool settled =
         replica->state == MACHINE_SOUND && log_durable(replica->log) == log_appended(replica->log);
@@ -100,12 +102,12 @@ static enum role role_to_show(const struct replica *replica)
 
 void peers_update_own(struct replica *replica)
 {
-    struct peer *self = &replica->peers[0];
-    enum role role = role_to_show(replica);
+    struct replica_peer *self = &replica->peers[0];
+    enum replica_role role = role_to_show(replica);
     bool electing = role == ROLE_IDLE || role == ROLE_CANDIDATE;
 
     self->heard = true;
-    self->report = (struct report){
+    self->report = (struct replica_report){
         .role = role,
         .oath = replica->sworn,
         .nonce = replica->nonce,
@@ -119,7 +121,7 @@ void peers_update_own(struct replica *replica)
 
 void peers_report(struct replica *replica)
 {
-    const struct report *report = &replica->peers[0].report;
+    const struct replica_report *report = &replica->peers[0].report;
     struct buffer *out = peers_draft(replica, MESSAGE_REPORT, OATH_ITEMS + 7);
 
     pack_uint(out, report->role);
@@ -127,7 +129,7 @@ void peers_report(struct replica *replica)
     pack_uint(out, report->nonce);
     pack_uint(out, report->epoch);
     pack_uint(out, report->position);
-    place_pack(out, &report->place);
+    pack_bytes(out, place_bytes(&report->place));
     pack_bool(out, report->full);
     pack_bool(out, report->cramped);
     if (!slice_equal(buffer_slice(out), buffer_slice(&replica->report))) {
@@ -141,15 +143,15 @@ void peers_report(struct replica *replica)
             peer->told = replica->reports;
 }
 
-static void receive_report(struct replica *replica, struct peer *peer, struct reader *items)
+static void receive_report(struct replica *replica, struct replica_peer *peer, struct reader *items)
 {
     uint64_t role = read_uint(items);
-    struct report report = {(enum role)role, .oath = oath_read(items)};
+    struct replica_report report = {(enum replica_role)role, .oath = oath_read(items)};
 
     report.nonce = read_uint(items);
     report.epoch = read_uint(items);
     report.position = read_uint(items);
-    report.place = place_read(items);
+    report.place = read_place(items);
     report.full = read_bool(items);
     report.cramped = read_bool(items);
     if (items->bad || role > ROLE_LEADER)
@@ -165,7 +167,7 @@ static void receive_report(struct replica *replica, struct peer *peer, struct re
 
 static void receive_message(struct replica *replica, uint64_t from, struct slice message)
 {
-    struct peer *peer = peer_find(replica, from);
+    struct replica_peer *peer = peer_find(replica, from);
 
     if (!peer || !value_scan(message))
         return;
@@ -182,7 +184,7 @@ static void receive_message(struct replica *replica, uint64_t from, struct slice
         follower_receive(replica, kind, &items);
 }
 
-static void part(struct replica *replica, struct peer *peer)
+static void part(struct replica *replica, struct replica_peer *peer)
 {
     uint64_t member = peer->member;
 
@@ -220,9 +222,10 @@ static void enter_view(struct replica *replica, const muster_view *view)
 
     for (const muster_member *member = view->members; member < view->members + view->count;
          member++) {
-        struct peer *peer = peer_find(replica, member->id);
+        struct replica_peer *peer = peer_find(replica, member->id);
         if (!peer && replica->peer_count < replica->options.nodes)
-            *(peer = &replica->peers[replica->peer_count++]) = (struct peer){.member = member->id};
+            *(peer = &replica->peers[replica->peer_count++]) =
+                (struct replica_peer){.member = member->id};
         if (peer)
             snprintf(peer->name, sizeof peer->name, "%s", member->name);
     }

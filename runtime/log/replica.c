@@ -98,7 +98,7 @@ void replica_store(struct replica *replica, struct slice record)
 
 void replica_adopt(struct replica *replica, const struct ledger *ledger)
 {
-    const struct point *end = &replica->tail.end;
+    const struct tail_point *end = &replica->tail.end;
 
     if (end->epoch != ledger->charter.epoch || end->position != ledger->position)
         tail_restart(&replica->tail, ledger->charter.epoch, ledger->position);
@@ -178,10 +178,8 @@ int replica_start(struct replica *replica, struct log *log, struct error *error)
     return MUSTER_OK;
 }
 
-static void forget_machine(void *arg)
+static void forget_machine(struct replica *replica)
 {
-    struct replica *replica = arg;
-
     replica->machine.clear(replica->machine.arg);
     replica->ledger = (struct ledger){0};
     replica->marked = false;

@@ -16,7 +16,7 @@
 #include "runtime/log/ledger.h"
 #include "runtime/log/tail.h"
 
-enum message_kind {
+enum replica_message {
     MESSAGE_REPORT,
     MESSAGE_FOLLOW, /* epoch, attempt, and the epoch and position at which the sender's log ends */
     MESSAGE_ACK,    /* attempt, position on disk, ticket, credit */
@@ -28,7 +28,7 @@ enum message_kind {
 };
 
 /* The numbers also travel on the wire. */
-enum role {
+enum replica_role {
     ROLE_ABSENT, /* only in reports: not heard yet, or unable to take part for now */
     ROLE_IDLE,
     ROLE_CANDIDATE,
@@ -36,8 +36,8 @@ enum role {
     ROLE_LEADER,
 };
 
-struct report {
-    enum role role;
+struct replica_report {
+    enum replica_role role;
     struct oath oath;
     uint64_t nonce;           /* what it is backed as, and the id of any new seat that it gets */
     uint64_t epoch, position; /* at which its log ends, if it is idle or a candidate */
@@ -47,7 +47,7 @@ struct report {
 };
 
 /* A leader's stream to one follower. */
-struct feed {
+struct replica_feed {
     uint64_t attempt; /* 0 if there is none */
     enum {
         FEED_STARTING,
@@ -66,13 +66,13 @@ struct feed {
     uint64_t durable, ticket; /* as it has acknowledged */
 };
 
-struct peer {
+struct replica_peer {
     uint64_t member;
     char name[MUSTER_MAX_MEMBER_NAME_BYTES + 1];
     bool heard;
-    struct report report;
+    struct replica_report report;
     uint64_t told; /* which of our reports it has been sent */
-    struct feed feed;
+    struct replica_feed feed;
 };
 
 struct ticket {
@@ -137,13 +137,13 @@ struct replica {
     struct group *group;
     struct error ended; /* why the last one did */
     struct place roster[REPLICA_MAX_NODES], place;
-    struct peer peers[REPLICA_MAX_NODES]; /* the view; the first is this node */
+    struct replica_peer peers[REPLICA_MAX_NODES]; /* the view; the first is this node */
     size_t peer_count;
     bool blocked, retired;
     struct buffer report; /* the latest, packed */
     uint64_t reports;
 
-    enum role role;
+    enum replica_role role;
     int64_t calm_ms;     /* before this it does not stand for election */
     int64_t patience_ms; /* that the next candidate is given */
     uint64_t latest_bid; /* the highest epoch that it has seen anyone stand for */
@@ -156,7 +156,7 @@ struct replica {
 };
 
 #define EACH_PEER(each, replica)                                                                   \
-    for (struct peer * (each) = (struct peer *)(replica)->peers;                                   \
+    for (struct replica_peer * (each) = (struct replica_peer *)(replica)->peers;                   \
          (each) < (replica)->peers + (replica)->peer_count; (each)++)
 
 /* Whether that time has come. If not, a turn is due then. */
@@ -177,7 +177,7 @@ static inline bool replica_is_sworn(const struct replica *replica)
     return log_durable(replica->log) >= replica->sworn_at;
 }
 
-static inline bool peer_is_electing(const struct peer *peer)
+static inline bool peer_is_electing(const struct replica_peer *peer)
 {
     return peer->report.role == ROLE_IDLE || peer->report.role == ROLE_CANDIDATE;
 }
@@ -201,17 +201,18 @@ void peers_receive(struct replica *replica);
 void peers_update_own(struct replica *replica);
 void peers_report(struct replica *replica);
 void peers_clear(struct replica *replica);
-struct peer *peer_find(const struct replica *replica, uint64_t member);
-bool peer_is_kin(const struct replica *replica, const struct peer *peer);
+struct replica_peer *peer_find(const struct replica *replica, uint64_t member);
+bool peer_is_kin(const struct replica *replica, const struct replica_peer *peer);
 /* Above 0 if the log that it reports is better than ours, and below if it is worse. */
-int peer_compare_log(const struct replica *replica, const struct peer *peer);
+int peer_compare_log(const struct replica *replica, const struct replica_peer *peer);
 /* Its place in the charter, or -1. */
-int peer_seat(const struct replica *replica, const struct peer *peer);
+int peer_seat(const struct replica *replica, const struct replica_peer *peer);
 /* How many different seats are held by peers that pass the test. */
 size_t peers_count_seats(const struct replica *replica,
-                         bool (*test)(const struct replica *replica, const struct peer *peer));
+                         bool (*test)(const struct replica *replica,
+                                      const struct replica_peer *peer));
 /* The draft, begun as a message with this many items after its kind. */
-struct buffer *peers_draft(struct replica *replica, enum message_kind kind, size_t items);
+struct buffer *peers_draft(struct replica *replica, enum replica_message kind, size_t items);
 
 /* founding.c */
 void founding_turn(struct replica *replica);
@@ -231,15 +232,16 @@ void leader_turn(struct replica *replica);
 void leader_send(struct replica *replica);
 bool leader_is_established(const struct replica *replica);
 /* The id of the peer's seat, if a committed charter gives it one; or 0. */
-uint64_t leader_seat_for(const struct replica *replica, const struct peer *peer);
+uint64_t leader_seat_for(const struct replica *replica, const struct replica_peer *peer);
 
 /* feed.c */
-void feed_receive(struct replica *replica, struct peer *peer, uint64_t kind, struct reader *items);
-void feed_send(struct replica *replica, struct peer *peer);
-void feed_end(struct replica *replica, struct feed *feed);
+void feed_receive(struct replica *replica, struct replica_peer *peer, uint64_t kind,
+                  struct reader *items);
+void feed_send(struct replica *replica, struct replica_peer *peer);
+void feed_end(struct replica *replica, struct replica_feed *feed);
 
 /* follower.c */
-void follower_begin(struct replica *replica, const struct peer *leader);
+void follower_begin(struct replica *replica, const struct replica_peer *leader);
 void follower_end(struct replica *replica);
 /* The disk has no room for the copy. */
 void follower_give_up(struct replica *replica);

@@ -4,9 +4,9 @@
 
 #include "runtime/log/job.h"
 
+/* So many of the largest segments last from one small snapshot to the next. */
 enum {
-    LOG_MOST_REUSED =
-        5 /* of the largest segments, which last from one small snapshot to the next */
+    LOG_MOST_REUSED = 5
 };
 
 struct log_segment {

@@ -2,13 +2,12 @@
 
 #include <endian.h>
 
-#include "runtime/log/format.h"
 #include "runtime/log/ledger.h"
 
 /* Holds whole records. */
 struct chunk {
     struct list link;
-    struct point start;
+    struct tail_point start;
     size_t size, capacity;
     char bytes[];
 };
@@ -67,13 +66,13 @@ bool tail_add(struct tail *tail, struct slice record, uint64_t epoch)
     memcpy(chunk->bytes + chunk->size, &length, sizeof length);
     slice_copy(chunk->bytes + chunk->size + sizeof length, record);
     chunk->size += size;
-    tail->end = (struct point){epoch, tail->end.position + 1, tail->end.offset + size};
+    tail->end = (struct tail_point){epoch, tail->end.position + 1, tail->end.offset + size};
     return true;
 }
 
-static struct point walk_to(const struct chunk *chunk, uint64_t position)
+static struct tail_point walk_to(const struct chunk *chunk, uint64_t position)
 {
-    struct point point = chunk->start;
+    struct tail_point point = chunk->start;
     struct charter charter;
     struct slice record;
 
@@ -89,7 +88,7 @@ static struct point walk_to(const struct chunk *chunk, uint64_t position)
 /* One leader makes all of an epoch's records, so logs that share one share all before it too. */
 bool tail_find(const struct tail *tail, uint64_t epoch, uint64_t position, uint64_t *offset)
 {
-    struct point point = tail->end;
+    struct tail_point point = tail->end;
 
     for (struct list *link = tail->chunks.prev; link != &tail->chunks && position < point.position;
          link = link->prev)
@@ -109,23 +108,4 @@ struct slice tail_read(const struct tail *tail, uint64_t offset)
         }
     }
     return slice_of("");
-}
-
-void records_add(struct buffer *stream, struct slice record)
-{
-    uint32_t length = htole32((uint32_t)record.size);
-
-    buffer_append(stream, &length, sizeof length);
-    buffer_append(stream, record.data, record.size);
-}
-
-size_t records_peek(struct slice stream, struct slice *record)
-{
-    size_t size = stream.size < LOG_LENGTH_BYTES ? SIZE_MAX : log_record_bytes(stream.data);
-
-    *record = slice_of("");
-    if (size > stream.size)
-        return 0;
-    *record = (struct slice){stream.data + LOG_LENGTH_BYTES, size - LOG_LENGTH_BYTES};
-    return size;
 }

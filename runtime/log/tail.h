@@ -1,15 +1,15 @@
 /*
  * The latest replicated records, kept in memory for followers to catch up from. They form one
- * stream of bytes, in which each has its length before it, and an offset counts from its start.
+ * stream, as in records.h, and an offset counts from its start.
  */
 #ifndef LOG_TAIL_H
 #define LOG_TAIL_H
 
-#include "base/buffer.h"
 #include "base/list.h"
+#include "runtime/log/records.h"
 
 /* A place between two records. */
-struct point {
+struct tail_point {
     uint64_t epoch;    /* of the record before it */
     uint64_t position; /* how many are before it */
     uint64_t offset;
@@ -19,7 +19,7 @@ struct tail {
     struct list chunks;
     size_t chunk_bytes;
     uint64_t first_offset;
-    struct point end;
+    struct tail_point end;
 };
 
 void tail_init(struct tail *tail, size_t chunk_bytes);
@@ -38,11 +38,5 @@ bool tail_find(const struct tail *tail, uint64_t epoch, uint64_t position, uint6
 
 /* Some of the bytes from an offset that is still kept. */
 struct slice tail_read(const struct tail *tail, uint64_t offset);
-
-/* The same stream, in a buffer. */
-void records_add(struct buffer *stream, struct slice record);
-
-/* The first record, and the bytes that it takes; or 0 if it is not whole. */
-size_t records_peek(struct slice stream, struct slice *record);
 
 #endif

@@ -1,6 +1,6 @@
 #include "runtime/node/copy.h"
 
-#include "runtime/log/tail.h"
+#include "runtime/log/records.h"
 #include "runtime/node/journal.h"
 
 enum {

@@ -6,7 +6,7 @@
  * One whose client has stopped fetching keeps its place only until another needs it.
  */
 #include "base/pack.h"
-#include "runtime/log/tail.h"
+#include "runtime/log/records.h"
 #include "runtime/node/copy.h"
 #include "runtime/node/reply.h"
 #include "runtime/node/request.h"

@@ -27,13 +27,13 @@ struct epoch {
 /* A record on its way to a disk. */
 struct unsynced {
     uint64_t index; /* in the local log */
-    struct point point;
+    struct tail_point point;
 };
 
 /* How a host stood after its latest turn. */
 struct sight {
     struct oath oath;
-    enum role role;
+    enum replica_role role;
     int state;
     bool established, walking;
     uint64_t position, chartered, copies, first_offset;
@@ -43,7 +43,7 @@ struct sight {
 /* What a disk has been seen to hold. */
 struct pledge {
     uint64_t promised, backs;
-    struct point end;
+    struct tail_point end;
 };
 
 const char *const moment_names[MOMENTS] = {
@@ -115,7 +115,7 @@ static void check_kept(uint64_t earlier, uint64_t later)
            later, committed, earlier);
 }
 
-static void begin_epoch(const struct replica *replica, uint64_t number, struct point end)
+static void begin_epoch(const struct replica *replica, uint64_t number, struct tail_point end)
 {
     *epoch_at(number) = (struct epoch){replica->nonce, end.epoch, .base = end.position};
     for (uint64_t earlier = 1; earlier < number; earlier++)
@@ -140,7 +140,7 @@ static void note_made(const struct replica *replica, uint64_t number, struct sli
 static void check_record(const struct host *host, uint64_t epoch, struct slice record)
 {
     const struct replica *replica = replica_of(host);
-    struct point end = replica->tail.end;
+    struct tail_point end = replica->tail.end;
 
     if (replica->role == ROLE_LEADER)
         note_made(replica, epoch, record);
@@ -177,10 +177,10 @@ bool __wrap_group_next_event(struct group *group, struct group_event *told)
     return found;
 }
 
-static void note_synced(const struct host *host, struct point point)
+static void note_synced(const struct host *host, struct tail_point point)
 {
     uint64_t *synced = &epoch_at(point.epoch)->synced[host->number];
-    struct point *end = &pledges[host->number].end;
+    struct tail_point *end = &pledges[host->number].end;
 
     demand(point.epoch > end->epoch ||
                (point.epoch == end->epoch && point.position >= end->position),
@@ -251,7 +251,7 @@ static void check_commit(const struct replica *replica)
 
 static void check_state(const struct host *host)
 {
-    struct point end = replica_of(host)->tail.end;
+    struct tail_point end = replica_of(host)->tail.end;
     struct fact *fact = fact_at(end.epoch, end.position);
 
     demand(fact || !end.epoch, "diverged: n%d's log ends at a record that nobody made",
@@ -349,8 +349,8 @@ void checker_turned(struct host *host)
     if (sight->oath.promised && sight->oath.seat && sight->oath.seat != was.oath.seat)
         check_seat(host, sight->oath.seat);
     if (sight->copies > was.copies)
-        note_synced(
-            host, (struct point){replica->installed.charter.epoch, replica->installed.position, 0});
+        note_synced(host, (struct tail_point){replica->installed.charter.epoch,
+                                              replica->installed.position, 0});
     if (replica->role == ROLE_LEADER)
         check_commit(replica);
     else
@@ -367,7 +367,7 @@ uint64_t checker_latest_epoch(void)
     return LENGTH(struct epoch, epochs) - 1;
 }
 
-static uint64_t digest_of_history(struct point end)
+static uint64_t digest_of_history(struct tail_point end)
 {
     struct node *model = node_new(&(struct node_options){.max_memory = 1 << 30});
     struct error error;
@@ -387,7 +387,7 @@ static uint64_t digest_of_history(struct point end)
 void checker_compare(void)
 {
     const struct host *leader = sim_leader();
-    struct point end = replica_of(leader)->tail.end;
+    struct tail_point end = replica_of(leader)->tail.end;
     uint64_t expected = maker_of(end.epoch, 1) ? digest_of_history(end) : digest(leader->node);
 
     EACH_HOST (host)

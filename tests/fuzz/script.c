@@ -1,7 +1,7 @@
 #include "tests/fuzz/script.h"
 
 #include "base/random.h"
-#include "runtime/log/tail.h"
+#include "runtime/log/records.h"
 #include "runtime/node/wire.h"
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);

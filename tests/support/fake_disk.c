@@ -22,20 +22,20 @@ struct file {
     int opens;
 };
 
-struct entry {
+struct name_entry {
     char name[32]; /* empty in a change that creates or removes */
     int file;
 };
 
 struct change {
-    struct entry from, to;
+    struct name_entry from, to;
 };
 
 struct simulation {
     struct fake_disk fake;
     uint64_t random;
     struct buffer files;             /* of struct file; an index is also a descriptor */
-    struct buffer names, safe_names; /* of struct entry */
+    struct buffer names, safe_names; /* of struct name_entry */
     struct buffer changes;           /* of struct change, since the folder was synced */
 };
 
@@ -69,36 +69,36 @@ static void copy(struct buffer *to, const struct buffer *from)
     buffer_append(to, from->data, from->size);
 }
 
-static struct entry entry(const char *name, int file)
+static struct name_entry entry(const char *name, int file)
 {
-    struct entry entry = {.file = file};
+    struct name_entry entry = {.file = file};
 
     assert(strlen(name) < sizeof entry.name);
     snprintf(entry.name, sizeof entry.name, "%s", name);
     return entry;
 }
 
-static struct entry *find(const struct buffer *names, const char *name)
+static struct name_entry *find(const struct buffer *names, const char *name)
 {
-    for (int i = 0; i < LENGTH(struct entry, *names); i++)
-        if (strcmp(ITEMS(struct entry, *names)[i].name, name) == 0)
-            return &ITEMS(struct entry, *names)[i];
+    for (int i = 0; i < LENGTH(struct name_entry, *names); i++)
+        if (strcmp(ITEMS(struct name_entry, *names)[i].name, name) == 0)
+            return &ITEMS(struct name_entry, *names)[i];
     return NULL;
 }
 
-static void drop(struct buffer *names, struct entry *found)
+static void drop(struct buffer *names, struct name_entry *found)
 {
-    *found = ITEMS(struct entry, *names)[LENGTH(struct entry, *names) - 1];
+    *found = ITEMS(struct name_entry, *names)[LENGTH(struct name_entry, *names) - 1];
     names->size -= sizeof *found;
 }
 
 static void apply(struct buffer *names, const struct change *change)
 {
-    struct entry *from = find(names, change->from.name);
+    struct name_entry *from = find(names, change->from.name);
 
     if (from && from->file == change->from.file)
         drop(names, from);
-    struct entry *to = find(names, change->to.name);
+    struct name_entry *to = find(names, change->to.name);
     if (to)
         drop(names, to);
     if (change->to.name[0])
@@ -133,15 +133,15 @@ static int list_files(struct disk *disk, disk_visit_fn *visit, void *arg)
     struct buffer names = {0};
 
     copy(&names, &simulation(disk)->names);
-    for (int i = 0; i < LENGTH(struct entry, names); i++)
-        visit(arg, ITEMS(struct entry, names)[i].name);
+    for (int i = 0; i < LENGTH(struct name_entry, names); i++)
+        visit(arg, ITEMS(struct name_entry, names)[i].name);
     buffer_free(&names);
     return 0;
 }
 
 static int rename_file(struct disk *disk, const char *from, const char *to)
 {
-    const struct entry *found = find(&simulation(disk)->names, from);
+    const struct name_entry *found = find(&simulation(disk)->names, from);
 
     if (!operate(disk))
         return -EIO;
@@ -158,8 +158,8 @@ static int remove_file(struct disk *disk, const char *name)
 
 static bool is_named(const struct buffer *names, int file)
 {
-    for (int i = 0; i < LENGTH(struct entry, *names); i++)
-        if (ITEMS(struct entry, *names)[i].file == file)
+    for (int i = 0; i < LENGTH(struct name_entry, *names); i++)
+        if (ITEMS(struct name_entry, *names)[i].file == file)
             return true;
     return false;
 }
@@ -199,7 +199,7 @@ static int64_t free_bytes(struct disk *disk)
 static int open_file(struct disk *disk, const char *name, bool create)
 {
     struct simulation *sim = simulation(disk);
-    const struct entry *found = find(&sim->names, name);
+    const struct name_entry *found = find(&sim->names, name);
     int file = found ? found->file : LENGTH(struct file, sim->files);
 
     if (!found && !create)
@@ -430,7 +430,7 @@ void fake_disk_power_cut(struct fake_disk *fake)
 
 struct slice fake_disk_peek(struct fake_disk *fake, const char *name)
 {
-    const struct entry *found = find(&simulation(fake)->names, name);
+    const struct name_entry *found = find(&simulation(fake)->names, name);
 
     if (!found)
         return (struct slice){0};
@@ -440,7 +440,7 @@ struct slice fake_disk_peek(struct fake_disk *fake, const char *name)
 
 void fake_disk_flip(struct fake_disk *fake, const char *name, uint64_t offset, int bit)
 {
-    const struct entry *found = find(&simulation(fake)->names, name);
+    const struct name_entry *found = find(&simulation(fake)->names, name);
 
     assert(found);
     struct file *file = file_at(fake, found->file);
@@ -455,7 +455,7 @@ uint64_t fake_disk_used_bytes(struct fake_disk *fake)
     const struct buffer *names = &simulation(fake)->names;
     uint64_t used = 0;
 
-    for (int i = 0; i < LENGTH(struct entry, *names); i++)
-        used += file_at(fake, ITEMS(struct entry, *names)[i].file)->seen.size;
+    for (int i = 0; i < LENGTH(struct name_entry, *names); i++)
+        used += file_at(fake, ITEMS(struct name_entry, *names)[i].file)->seen.size;
     return used;
 }
