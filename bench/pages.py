@@ -11,7 +11,12 @@ from limits import CEILINGS, LIMITS
 from results import Result, Results, rounded
 from tails import TAILS
 
-PAGES = "README.md", "docs/performance.md"
+PAGES = (
+    "README.md",
+    "docs/performance.md",
+    "docs/benchmarks/growth.md",
+    "docs/benchmarks/machine.md",
+)
 BLOCK = re.compile(r"(<!-- figures: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 MISSING = "Not measured yet.\n"
 

@@ -1,4 +1,4 @@
-"""Measures Muster beside its peers. docs/performance.md gives the method."""
+"""Measures Muster beside its peers. docs/benchmarks/method.md gives the method."""
 
 import argparse
 import json

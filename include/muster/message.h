@@ -1,5 +1,5 @@
 /*
- * Messages: a body, properties and headers. A message is a tuple: docs/messaging.md has its form.
+ * Messages: a body, properties and headers. It is a tuple: see docs/reference/messages.md.
  *
  * The body is any value, and its type tells JMS's kinds apart: nil for none, a string for text,
  * bytes, a map, an array for a stream, and anything else for an object. Whoever makes or receives a

@@ -1,6 +1,6 @@
 /*
  * What one member wraps its datagrams in: the group's tag, padding and, with a key, the seal.
- * docs/internals/group-protocol.md gives the format.
+ * docs/internals/group-encryption.md gives the format.
  *
  * A seal shows that a holder of the key made a datagram, but not when. So a stranger's datagrams
  * are held while it is challenged. The challenge says for how long we have remembered all that we

@@ -14,7 +14,8 @@ JOB_NOTE = re.compile(r"bash: line \d+: +\d+ (Killed|Terminated)")
 
 
 def exchanges(transcript):
-    """Each command, and the lines that follow it."""
+    """Each command, and the lines that follow it, other than comments and blank lines."""
+    transcript = re.sub(r"^(# .*)?\n", "", transcript, flags=re.MULTILINE)
     before, *parts = re.split(r"^\$ ", transcript, flags=re.MULTILINE)
     assert not before, "a transcript starts with a command"
     return [(part.splitlines()[0], part.splitlines()[1:]) for part in parts]

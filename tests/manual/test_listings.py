@@ -59,9 +59,9 @@ def test_every_listing_runs_and_prints_what_is_shown(name, terminal, tmp_path):
             assert re.findall(r"^(.*?) *(?:#.*)?\n", text, re.M) == ["./dev run", "./dev test"]
 
 
-@pytest.mark.parametrize("name", ["api.md", "groups.md", "messaging.md"])
-def test_the_c_listings_compile(name):
-    functions = [text for language, text in listings(ROOT / "docs" / name) if language == "c"]
+def test_the_other_c_listings_compile():
+    pages = [page for page in (ROOT / "docs").rglob("*.md") if page.name != "tutorial.md"]
+    functions = [text for page in pages for language, text in listings(page) if language == "c"]
     assert functions
     headers = [f"#include <{header}>" for header in ("muster/muster.h", "stdio.h", "uv.h")]
     flags = ["-Wall", "-Werror", "-Wno-unused-function", "-fsyntax-only", f"-I{ROOT}/include"]

@@ -39,7 +39,8 @@ def test_a_python_worker_and_a_c_one_draw_one_picture(request, bare, launch, con
 
 
 def test_the_listings_run_and_print_what_they_say(muster, launch):
-    listings = LISTING.findall((ROOT / "docs/reference/python.md").read_text())
+    pages = "python.md", "python-messaging.md", "python-async.md"
+    listings = LISTING.findall("".join((ROOT / "docs/reference" / p).read_text() for p in pages))
     script = "\n".join(listings)
     said = re.findall(r"print\(.*\)  # (.*)", script)
     assert len(said) >= len(listings) - 1 > 0
