@@ -52,7 +52,7 @@ static void promise(struct group *group, uint64_t number)
         ballot->phase = BALLOT_NONE;
 }
 
-static unsigned own_standing(const struct group *group)
+static unsigned promise_flags(const struct group *group)
 {
     const struct view *view = group->view;
     return (view->peers[view->self].flags & MEMBER_LEAVING) | (group->donor ? MEMBER_STATELESS : 0);
@@ -65,7 +65,7 @@ static void send_promise(struct group *group, size_t member)
     struct buffer *out = post_draft(&group->post, FRAME_PROMISE, ballot->value ? 5 : 3);
 
     pack_uint(out, ballot->promised);
-    pack_uint(out, own_standing(group));
+    pack_uint(out, promise_flags(group));
     status_pack_vector(out, group->view);
     if (ballot->value) {
         pack_uint(out, ballot->accepted);
@@ -186,7 +186,7 @@ static void begin(struct group *group)
     ballot->best_number = 0;
     replace(&ballot->best, NULL);
     promise(group, ballot->number);
-    count_promise(ballot, view->self, own_standing(group), ballot->accepted, ballot->value);
+    count_promise(ballot, view->self, promise_flags(group), ballot->accepted, ballot->value);
     enter_phase(group, BALLOT_PREPARING);
 }
 
@@ -201,11 +201,8 @@ static void abandon(struct group *group, int64_t pause_ms)
 /* The oldest that stays goes first, and leavers last. */
 static int64_t place_in_line(const struct view *view)
 {
-    crew leaving = 0;
+    crew leaving = view_flagged(view, MEMBER_LEAVING), older = crew_first(view->self);
 
-    for (size_t i = 0; i < view->count; i++)
-        leaving |= view->peers[i].flags & MEMBER_LEAVING ? crew_of(i) : 0;
-    crew older = crew_first(view->self);
     return (int64_t)crew_size(
         view->keep & (crew_has(leaving, view->self) ? older | ~leaving : older & ~leaving));
 }
@@ -284,8 +281,7 @@ static void collect(struct group *group)
                    group_is_due(group, ballot->began_ms + STRAGGLERS_MS)))
         view->next = roll_retain(ballot->best);
     else if (!enough && ballot->keep & ~view->keep)
-        abandon(group,
-                -TURN_MS); /* the member that has gone may have been the only one with a packet */
+        abandon(group, -TURN_MS); /* whoever has gone may have been a packet's only holder */
     else if (group_is_due(group, ballot->began_ms + PHASE_MS))
         abandon(group, 2 * TURN_MS);
     else

@@ -8,6 +8,7 @@
  * across senders, and may follow sender by sender.
  */
 #include "groups/member.h"
+#include "groups/state.h"
 
 static struct notice message_from(const struct group *group, const struct packet *packet,
                                   size_t member)
@@ -26,7 +27,7 @@ static void deliver_whole(struct group *group, const struct packet *last, size_t
                           struct buffer *message)
 {
     if (last->flags & PACKET_SPECIAL) {
-        (last->stream == STREAM_LANE ? install_state : shout_deliver)(group, member, message);
+        (last->stream == STREAM_LANE ? state_receive : shout_deliver)(group, member, message);
         return;
     }
     struct notice notice = message_from(group, last, member);
@@ -39,12 +40,10 @@ static void deliver_whole(struct group *group, const struct packet *last, size_t
 static void deliver_fragment(struct group *group, struct stream *stream,
                              const struct packet *packet, size_t member)
 {
-    bool is_state = packet->stream == STREAM_LANE && packet->flags & PACKET_SPECIAL;
-    size_t most = is_state ? MUSTER_MAX_STATE_BYTES + sizeof(uint64_t) : MUSTER_MAX_MESSAGE_BYTES;
     struct reader pieces = packet->pieces;
     struct slice piece = read_bytes(&pieces);
 
-    if (stream->partial.size + piece.size <= most)
+    if (stream->partial.size + piece.size <= MUSTER_MAX_MESSAGE_BYTES)
         buffer_append(&stream->partial, piece.data, piece.size);
     group_need(group, !stream->partial.failed);
     if (packet->flags & PACKET_MORE || stream->partial.failed)
@@ -142,8 +141,7 @@ void deliver_turn(struct group *group)
     view->moved = false;
 }
 
-/* A message whose last fragment is past the cut is dropped by all, and its sender sends it again.
- */
+/* A message that the cut splits is dropped by all, and its sender sends it again. */
 void deliver_cut(struct group *group, const struct roll *next)
 {
     const uint64_t *cut = next->head.cut;

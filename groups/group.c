@@ -117,7 +117,7 @@ int64_t group_turn(struct group *group, int64_t now_ms)
     return group->phase == GROUP_ENDED ? NEVER : group->due_ms;
 }
 
-static int admit_message(struct group *group, struct spool *spool, unsigned flags,
+static int queue_message(struct group *group, struct spool *spool, unsigned flags,
                          struct slice message, struct error *error)
 {
     if (message.size > MUSTER_MAX_MESSAGE_BYTES)
@@ -134,7 +134,7 @@ int group_send(struct group *group, muster_order order, struct slice message, st
 {
     if ((unsigned)order > MUSTER_TOTAL)
         return error_set(error, MUSTER_EINVAL, "there is no such order");
-    return admit_message(group, &group->spool, order, message, error);
+    return queue_message(group, &group->spool, order, message, error);
 }
 
 int group_send_to(struct group *group, uint64_t member, struct slice message, struct error *error)
@@ -144,7 +144,7 @@ int group_send_to(struct group *group, uint64_t member, struct slice message, st
     if (!group->view || index == group->view->count)
         return error_set(error, MUSTER_EUNREACHABLE, "that member is not in the current view");
     struct lane *lane = lane_to(group, index);
-    return lane ? admit_message(group, &lane->spool, MUSTER_FIFO, message, error)
+    return lane ? queue_message(group, &lane->spool, MUSTER_FIFO, message, error)
                 : error_no_memory(error);
 }
 

@@ -8,8 +8,8 @@
 #ifndef GROUPS_GROUP_H
 #define GROUPS_GROUP_H
 
+#include "base/buffer.h"
 #include "base/error.h"
-#include "base/memory.h"
 #include "groups/place.h"
 #include "muster/group.h"
 
@@ -100,7 +100,7 @@ bool group_is_backed_up(const struct group *group);
 struct group_event {
     enum {
         GROUP_EVENT, /* for the program: any kind but MUSTER_GROUP_ROOM */
-        GROUP_SAVE,  /* call group_give_state before taking the next event */
+        GROUP_SAVE,  /* give, refuse or decline the state before taking the next event */
         GROUP_LOAD,  /* `data` and `size` are the state; a view follows */
     } step;
     muster_group_event event;
@@ -113,10 +113,13 @@ bool group_has_events(const struct group *group);
 /* False if there is none. What the event points to lasts until the next call of this function. */
 bool group_next_event(struct group *group, struct group_event *event);
 
-/* Copies the state. A failure ends the member. */
-void group_give_state(struct group *group, struct slice state);
+/* Takes over the bytes, and leaves the buffer empty. */
+void group_give_state(struct group *group, struct buffer *state);
 
-/* Instead of giving it: leaves, so that the joiner turns to another member. */
+/* For MUSTER_ELIMIT or MUSTER_ENOMEM, which would befall any donor: the joiners end with it. */
+void group_refuse_state(struct group *group, int status);
+
+/* Leaves, so that the joiners turn to another member. */
 void group_decline_state(struct group *group);
 
 #endif

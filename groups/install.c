@@ -3,7 +3,7 @@
 #include "groups/member.h"
 
 /* A program that has once been in the group waits for it for ever. */
-static void show(struct group *group)
+void install_show(struct group *group)
 {
     group->shown = true;
     group->search.give_up_ms = NEVER;
@@ -21,85 +21,9 @@ static void tell_view(struct group *group)
         group_need(group, events_withhold(&group->events, &notice));
     } else {
         if (!group->donor)
-            show(group);
+            install_show(group);
         group_need(group, events_add(&group->events, &notice));
     }
-}
-
-static bool is_owed_state(const struct roll *roll, const struct seat *seat)
-{
-    return seat->donor == roll->seats[roll->view.self].id && seat->state_view == roll->head.id;
-}
-
-/* This follows the view in the stream of events, so the program saves its state at the boundary. */
-static void ask_for_state(struct group *group)
-{
-    struct roll *roll = group->view->roll;
-
-    for (size_t i = 0; i < roll->head.count; i++) {
-        if (is_owed_state(roll, &roll->seats[i])) {
-            struct notice notice = {.told.step = GROUP_SAVE, .roll = roll_retain(roll)};
-            group_need(group, events_add(&group->events, &notice));
-            group->saves_owed++;
-            return;
-        }
-    }
-}
-
-void group_decline_state(struct group *group)
-{
-    const struct roll *roll = group->events.current.roll;
-
-    group_leave(group);
-    if (group->phase == GROUP_IN_VIEW && roll->seats[roll->view.self].id == group->id)
-        group->saves_owed--;
-}
-
-void group_give_state(struct group *group, struct slice state)
-{
-    const struct roll *roll = group->events.current.roll;
-    uint64_t id = roll->head.id;
-    char label[sizeof id];
-
-    if (group->phase != GROUP_IN_VIEW || roll->seats[roll->view.self].id != group->id)
-        return;
-    group->saves_owed--;
-    if (state.size > MUSTER_MAX_STATE_BYTES)
-        error_format(&group->end, MUSTER_ELIMIT, "the state is over the limit of %d MiB",
-                     MUSTER_MAX_STATE_BYTES >> 20);
-    for (size_t i = 0; i < sizeof label; i++)
-        label[i] = (char)(id >> 8 * i & 0xff);
-    for (const struct seat *seat = roll->seats;
-         !group->end.status && seat < roll->seats + roll->head.count; seat++) {
-        size_t member = roll_find(group->view->roll, seat->id);
-        if (is_owed_state(roll, seat) && member < group->view->count) {
-            struct lane *lane = lane_to(group, member);
-            group_need(group, lane && spool_add(&lane->spool, PACKET_SPECIAL,
-                                                (struct slice){label, sizeof label}, state));
-        }
-    }
-}
-
-/* The message is the view's id, in eight bytes, and then the state. It is taken over. */
-void install_state(struct group *group, size_t member, struct buffer *message)
-{
-    uint64_t id = 0;
-
-    for (size_t i = 0; i < sizeof id && message->size >= sizeof id; i++)
-        id |= (uint64_t)(uint8_t)message->data[i] << 8 * i;
-    if (group->donor != group->view->roll->seats[member].id || id != group->state_view || id == 0) {
-        buffer_free(message);
-        return;
-    }
-    struct notice notice = {
-        .told = {GROUP_LOAD,
-                 {.data = message->data + sizeof id, .size = message->size - sizeof id},
-                 .founding = group->view->roll->founding},
-        .owned = *message,
-    };
-    group_need(group, events_tell(&group->events, &notice) && events_release(&group->events));
-    group->donor = 0;
-    show(group);
 }
 
 static void inherit_contacts(struct view *view, struct view *old)
@@ -149,18 +73,16 @@ static void enter(struct group *group, struct roll *roll)
         return;
     }
     tell_view(group);
-    ask_for_state(group);
+    state_ask(group);
 }
 
 void install_first(struct group *group, struct roll *roll)
 {
     group->donor = roll->seats[roll->view.self].donor;
-
     enter(group, roll);
 }
 
-/* Only the coordinator announces a decision. Those that miss it get it in answer to their statuses.
- */
+/* Only the coordinator announces. Those that miss a decision get it in answer to a status. */
 static void announce(struct group *group, const struct roll *old, const struct roll *next)
 {
     for (size_t i = 0; i < old->head.count; i++)
@@ -252,8 +174,10 @@ void install_restart(struct group *group)
 
 void group_end(struct group *group)
 {
-    group->unknown_at_end = drop_views(group) + group->spool.count;
+    group->unknown_at_end = drop_views(group) + group->spool.count - group->spool.specials;
     group->phase = GROUP_ENDED;
+    if (!group->end.status)
+        group->end = group->leave_cause;
 }
 
 static void join(struct group *group, struct roll *roll, struct reader *items)
@@ -269,7 +193,8 @@ static void learn(struct group *group, const struct frame *frame, struct roll *r
 
     if (roll->founding != view->roll->founding) {
         /* The group has been founded again, and this view will never have its majority back. */
-        if (!blocked && group->phase == GROUP_IN_VIEW && view->blocked_ms <= group->now_ms - 1000)
+        if (!blocked && group->phase == GROUP_IN_VIEW &&
+            view->blocked_ms <= group->now_ms - STRANDED_MS)
             install_restart(group);
     } else if (roll->head.id == id + 1 && roll->head.cut_count == view->count + 1) {
         view_freeze(view, group->now_ms);

@@ -28,6 +28,7 @@ void lane_free(struct lane *lane)
     if (!lane)
         return;
     buffer_free(&lane->spool.bytes);
+    state_transfer_free(&lane->state);
     stream_free(&lane->out);
     stream_free(&lane->in);
     memory_free(lane->spool.bytes.memory, lane);
@@ -35,7 +36,8 @@ void lane_free(struct lane *lane)
 
 bool lane_is_drained(const struct lane *lane)
 {
-    return !lane || (lane->spool.count == 0 && lane->out.stable == lane->out.held);
+    return !lane ||
+           (lane->spool.count == 0 && !lane->state.saved && lane->out.stable == lane->out.held);
 }
 
 static void acknowledge(struct group *group, struct lane *lane, uint64_t number)
@@ -159,6 +161,7 @@ void lanes_turn(struct group *group)
         if (!lane)
             continue;
         send_packets(group, lane, member);
+        state_spool(&lane->state, &lane->spool);
         if (member == group->view->self)
             continue;
         for (enum asking asking; (asking = stream_asking(&lane->in, group->now_ms));) {

@@ -2,11 +2,12 @@
 #ifndef GROUPS_LANE_H
 #define GROUPS_LANE_H
 
-#include "groups/spool.h"
+#include "groups/state.h"
 #include "groups/stream.h"
 
 struct lane {
     struct spool spool;
+    struct state_transfer state;
     struct stream out, in;
     struct window window;
     struct losses losses;

@@ -1,5 +1,4 @@
-/* Leaving: first what is queued must arrive, then the view changes, and then the others must know.
- */
+/* Leaving: what is queued must arrive, then the view changes, and then the others must know. */
 #include "groups/lane.h"
 #include "groups/member.h"
 
@@ -17,29 +16,20 @@ static bool has_sent_everything(const struct group *group)
     for (size_t i = 0; i < view->count; i++)
         if (!lane_is_drained(view->peers[i].contact.lane))
             return false;
-    return group->spool.count == 0 && group->saves_owed == 0 &&
+    /* Without the state it can never send. */
+    return (group->spool.count == 0 || group->leave_cause.status) && group->saves_owed == 0 &&
            MIN(own->stable, own->delivered) == own->held;
 }
 
 /* A slow member is no reason to drop what is meant for it. */
-static bool waits_for_a_reader(const struct group *group)
+static bool waits_for_a_reader(const struct view *view)
 {
-    const struct view *view = group->view;
-
-    for (size_t i = 0; i < view->count; i++)
-        if (view->peers[i].flags & MEMBER_FULL && !crew_has(view->silent, i))
-            return true;
-    return false;
+    return view_flagged(view, MEMBER_FULL) & ~view->silent;
 }
 
 static bool cannot_be_voted_out(const struct group *group)
 {
-    const struct view *view = group->view;
-    crew leaving = 0;
-
-    for (size_t i = 0; i < view->count; i++)
-        leaving |= view->peers[i].flags & MEMBER_LEAVING ? crew_of(i) : 0;
-    return !propose_leavers(group, leaving);
+    return !propose_leavers(group, view_flagged(group->view, MEMBER_LEAVING));
 }
 
 void leave_turn(struct group *group)
@@ -54,7 +44,7 @@ void leave_turn(struct group *group)
         view->status_due_ms = group->now_ms;
     }
     bool announced = self->flags & MEMBER_LEAVING;
-    if (group->leave_ms == NEVER || (!announced && waits_for_a_reader(group)))
+    if (group->leave_ms == NEVER || (!announced && waits_for_a_reader(view)))
         group->leave_ms = group->now_ms + GROUP_LEAVE_MS;
     if (announced && cannot_be_voted_out(group))
         group->leave_ms = MIN(group->leave_ms, group->now_ms + UNVOTED_MS);

@@ -8,7 +8,8 @@
  *     detector.c          who is silent, and who should stay
  *     ballot.c, propose.c deciding the next view
  *     install.c, leave.c  passing into it, or out of the group
- *     lane.c, shout.c     one member to one, with the state; outsiders' messages
+ *     lane.c, state.c     one member to one; a donor's state to a joiner
+ *     shout.c             outsiders' messages
  *
  * Each part's turn lowers the group's deadline to whenever it next has something to do.
  */
@@ -21,6 +22,7 @@
 enum {
     MOST_CONTACTS = 128,
     SHOUTS_REMEMBERED = 1024,
+    STRANDED_MS = 1000, /* of being blocked, after which a member looks for a better view */
 };
 
 /* In a seek. */
@@ -92,8 +94,9 @@ struct group {
     bool full;
 
     bool leaving;
-    int64_t leave_ms; /* when it goes regardless, or NEVER */
-    struct error end; /* why it must end, or has */
+    struct error leave_cause; /* if it is a joiner that cannot have the state */
+    int64_t leave_ms;         /* when it goes regardless, or NEVER */
+    struct error end;         /* why it must end, or has */
     size_t unknown_at_end;
     bool end_told;
 };
@@ -204,7 +207,7 @@ void install_receive_roll(struct group *group, struct frame *frame);
 void install_first(struct group *group, struct roll *roll);
 void install_turn(struct group *group);
 void install_restart(struct group *group);
-void install_state(struct group *group, size_t member, struct buffer *message);
+void install_show(struct group *group);
 void group_end(struct group *group);
 
 /* leave.c */

@@ -18,6 +18,7 @@ library_sources += files(
   'seek.c',
   'shout.c',
   'spool.c',
+  'state.c',
   'status.c',
   'stream.c',
   'view.c',

@@ -172,10 +172,8 @@ static bool may_send(const struct group *group)
 {
     const struct view *view = group->view;
 
-    for (size_t i = 0; i < view->count; i++)
-        if (i != view->self && view->peers[i].flags & MEMBER_FULL)
-            return false;
-    return !view_is_frozen(view) && !group->full && !group->donor;
+    return !(view_flagged(view, MEMBER_FULL) & ~crew_of(view->self)) && !view_is_frozen(view) &&
+           !group->full && !group->donor;
 }
 
 /* What we have delivered since our packets last said. */

@@ -25,10 +25,16 @@ struct packet *packet_parse(struct memory *memory, struct slice frame)
     struct packet *packet = memory_alloc(memory, size + frame.size);
     if (!packet)
         return NULL;
-    *packet = (struct packet){memory,          1,
-                              stream,          number,
-                              (unsigned)flags, slice_copy((char *)packet + size, frame),
-                              pieces,          mark_count};
+    *packet = (struct packet){
+        .memory = memory,
+        .refs = 1,
+        .stream = stream,
+        .number = number,
+        .flags = (unsigned)flags,
+        .frame = slice_copy((char *)packet + size, frame),
+        .pieces = pieces,
+        .mark_count = mark_count,
+    };
     packet->pieces.at = packet->frame.data + (pieces.at - frame.data);
     for (size_t i = 0; i < mark_count; i++) {
         packet->marks[i].stream = read_uint(&marks);

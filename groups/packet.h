@@ -14,7 +14,7 @@
 enum packet_flag {
     PACKET_ORDER = 3,   /* a muster_order */
     PACKET_MORE = 4,    /* its message goes on in the next packet */
-    PACKET_SPECIAL = 8, /* an outsider's message or, in a lane, the state */
+    PACKET_SPECIAL = 8, /* an outsider's message or, in a lane, a piece of the state */
 };
 
 /* A packet of another stream: one that must be delivered first or, in a record, a run's end. */

@@ -8,8 +8,7 @@ struct proposal {
     bool has_keeper; /* some member of the old view keeps state */
 };
 
-/* A roster's view needs a majority of it, so a member that would take that away cannot be voted
- * out. */
+/* A roster's view needs a majority of it, so those who would take that away cannot leave. */
 crew propose_leavers(const struct group *group, crew leaving)
 {
     crew staying = group->view->keep & ~leaving;
@@ -19,19 +18,14 @@ crew propose_leavers(const struct group *group, crew leaving)
 bool propose_is_needed(const struct group *group)
 {
     const struct view *view = group->view;
-    crew leaving = 0;
 
-    if (view->keep != view_everyone(view) || view_is_frozen(view))
+    if (view->keep != view_everyone(view) || view_is_frozen(view) ||
+        view_flagged(view, MEMBER_FROZEN))
         return true;
-    for (size_t i = 0; i < view->count; i++) {
-        if (view->peers[i].flags & MEMBER_FROZEN)
-            return true;
-        leaving |= view->peers[i].flags & MEMBER_LEAVING ? crew_of(i) : 0;
-    }
     for (size_t i = 0; i < group->candidate_count && view->count < MUSTER_MAX_MEMBERS; i++)
         if (admit_is_eligible(group, &group->candidates[i], view->keep))
             return true;
-    return propose_leavers(group, leaving) != 0;
+    return propose_leavers(group, view_flagged(view, MEMBER_LEAVING)) != 0;
 }
 
 static void make_cut(const struct view *view, crew reporters, struct roll_head *head)

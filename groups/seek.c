@@ -15,7 +15,6 @@ enum {
     SIGHTING_MS = 600, /* for which a view that has been seen is trusted to be there */
     LISTEN_MS = 150,   /* for a group that exists, before a majority founds one */
     FOUNDER_TURN_MS = 500,
-    STRANDED_MS = 1000,
     ORPHANED_MS = 5000, /* that a joiner with no state waits for a view change to end */
 };
 

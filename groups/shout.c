@@ -7,6 +7,10 @@
  */
 #include "groups/member.h"
 
+enum {
+    RESERVED_SHOUTS = 8 /* in a full spool, or a program that keeps it full would shut them out */
+};
+
 struct shout {
     uint64_t id, since;
     struct place place;
@@ -76,7 +80,10 @@ static bool read_shout(struct reader *items, struct shout *shout)
 static void relay(struct group *group, const struct shout *shout)
 {
     struct buffer *out = &group->post.draft;
+    bool has_room = spool_has_room(&group->spool) || group->spool.specials < RESERVED_SHOUTS;
 
+    if (!has_room || group->leaving || view_is_frozen(group->view))
+        return;
     buffer_truncate(out, 0);
     pack_array(out, 5);
     pack_uint(out, shout->id);
@@ -84,8 +91,7 @@ static void relay(struct group *group, const struct shout *shout)
     pack_uint(out, shout->since);
     pack_str(out, shout->name);
     pack_bytes(out, shout->text);
-    if (!out->failed && spool_has_room(&group->spool) && !group->leaving &&
-        !view_is_frozen(group->view))
+    if (!out->failed)
         spool_add(&group->spool, MUSTER_TOTAL | PACKET_SPECIAL, buffer_slice(out),
                   (struct slice){0});
 }
@@ -124,8 +130,8 @@ void shout_deliver(struct group *group, size_t member, struct buffer *message)
         return;
     }
     shouts->ids[shouts->count++ % SHOUTS_REMEMBERED] = shout.id;
-    message->data[shout.name.data + shout.name.size - message->data] =
-        '\0'; /* over the text's header */
+    /* The name's terminator goes over the text's header. */
+    message->data[shout.name.data + shout.name.size - message->data] = '\0';
     struct notice notice = {
         .told.event = {MUSTER_GROUP_MESSAGE, .from = {0, shout.name.data}, MUSTER_TOTAL,
                        shout.text.data, shout.text.size},

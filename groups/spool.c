@@ -32,6 +32,7 @@ bool spool_add(struct spool *spool, unsigned flags, struct slice head, struct sl
     buffer_append(&spool->bytes, head.data, head.size);
     buffer_append(&spool->bytes, body.data, body.size);
     spool->count++;
+    spool->specials += (flags & PACKET_SPECIAL) != 0;
     return true;
 }
 
@@ -98,6 +99,7 @@ void spool_pop(struct spool *spool, const struct packet *packet)
         bytes += sizeof(struct label) + label_at(spool->bytes.data + bytes).size;
     buffer_consume(&spool->bytes, bytes);
     spool->count -= pieces.left;
+    spool->specials -= (packet->flags & PACKET_SPECIAL) != 0;
     spool->offset = 0;
 }
 

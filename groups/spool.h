@@ -7,8 +7,8 @@
 /* All zeros is empty. */
 struct spool {
     struct buffer bytes;
-    size_t count;
-    size_t offset; /* how much of the first message has gone */
+    size_t count, specials; /* messages, and those of them that are not the program's */
+    size_t offset;          /* how much of the first message has gone */
 };
 
 /* With any room at all, a whole message is admitted. */
@@ -20,8 +20,7 @@ bool spool_add(struct spool *spool, unsigned flags, struct slice head, struct sl
 /* The packet flags of the first message. */
 unsigned spool_flags(const struct spool *spool);
 
-/* The next packet, made in `draft`. NULL if memory ran out. The spool is unchanged until spool_pop.
- */
+/* The next packet, made in `draft`; or NULL if memory ran out. Only spool_pop removes it. */
 struct packet *spool_peek(const struct spool *spool, struct buffer *draft, uint64_t stream,
                           uint64_t number, const struct mark *marks, size_t mark_count);
 void spool_pop(struct spool *spool, const struct packet *packet);

@@ -106,8 +106,7 @@ enum asking stream_asking(struct stream *stream, int64_t now_ms)
     return stream->held < stream->due && !awaits_answer ? ASK_SENDER : ASK_NOT;
 }
 
-/* Lists what is missing up to `to` as pairs of a first number and a count, and notes it in `ask`.
- */
+/* Lists what is missing up to `to`, in pairs of a first number and a count, for `ask`. */
 static size_t find_gaps(const struct stream *stream, uint64_t to, uint64_t *ranges, struct ask *ask)
 {
     size_t count = 0;

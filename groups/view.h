@@ -15,8 +15,7 @@ enum {
 struct contact {
     uint64_t since_view; /* the first that we have shared */
     int64_t heard_ms;
-    int64_t
-        hint_ms; /* when it was said to be unreachable, if it has not been heard since; or NEVER */
+    int64_t hint_ms; /* when it was said to be unreachable; NEVER once it is heard */
     int64_t probed_ms;
     struct lane *lane; /* NULL until used */
 };
@@ -111,6 +110,16 @@ static inline bool view_is_frozen(const struct view *view)
 static inline crew view_everyone(const struct view *view)
 {
     return crew_first(view->count);
+}
+
+/* Those who have last said so of themselves. */
+static inline crew view_flagged(const struct view *view, enum member_flag flag)
+{
+    crew flagged = 0;
+
+    for (size_t i = 0; i < view->count; i++)
+        flagged |= view->peers[i].flags & flag ? crew_of(i) : 0;
+    return flagged;
 }
 
 static inline struct stream *view_records(const struct view *view)

@@ -74,6 +74,10 @@ typedef void muster_group_cb(muster_group *group, const muster_group_event *even
 typedef int muster_save_cb(muster_state *state, void *arg);
 typedef int muster_load_cb(const void *data, size_t size, void *arg);
 
+/*
+ * Past the limit it is MUSTER_ELIMIT. That, or MUSTER_ENOMEM, ends the joiners and not this member,
+ * whatever `save` then returns.
+ */
 MUSTER_API int muster_state_write(muster_state *state, const void *data, size_t size);
 
 /*

@@ -100,8 +100,8 @@ static bool fetch(muster_group *group)
 int muster_state_write(muster_state *state, const void *data, size_t size)
 {
     if (!state->failure.status && size > MUSTER_MAX_STATE_BYTES - state->bytes.size)
-        error_format(&state->failure, MUSTER_ELIMIT, "a group's state takes at most %d bytes",
-                     MUSTER_MAX_STATE_BYTES);
+        error_format(&state->failure, MUSTER_ELIMIT,
+                     "the group's state is over the limit of %d GiB", MUSTER_MAX_STATE_BYTES >> 30);
     if (!state->failure.status)
         buffer_append(&state->bytes, data, size);
     if (state->bytes.failed)
@@ -111,16 +111,21 @@ int muster_state_write(muster_state *state, const void *data, size_t size)
     return state->failure.status;
 }
 
-static void finish_transfer(muster_group *group, const struct group_event *step,
-                            const muster_state *state)
+/* The status is the callback's. */
+static void finish_transfer(muster_group *group, bool saving, muster_state *state, int status)
 {
-    if (step->step == GROUP_SAVE && state->failure.status)
-        group_decline_state(group->member.core);
-    else if (step->step == GROUP_SAVE)
-        group_give_state(group->member.core, buffer_slice(&state->bytes));
+    struct group *core = group->member.core;
+
     if (state->failure.status) {
-        group->cause = state->failure;
+        group_refuse_state(core, state->failure.status);
+    } else if (status) {
+        error_format(&group->cause, status < 0 ? status : MUSTER_EIO,
+                     "the program could not %s the group's state", saving ? "save" : "load");
+        if (saving)
+            group_decline_state(core);
         api_group_leave(group);
+    } else if (saving) {
+        group_give_state(core, &state->bytes);
     }
     member_stir(&group->member);
 }
@@ -145,12 +150,8 @@ static void transfer_state(muster_group *group)
         runner_lock(group->runner);
 
     group->has_next = false;
-    if (status && !state.failure.status)
-        error_format(&state.failure, status < 0 ? status : MUSTER_EIO,
-                     "the program could not %s the group's state",
-                     step.step == GROUP_SAVE ? "save" : "load");
     if (!group->ended)
-        finish_transfer(group, &step, &state);
+        finish_transfer(group, step.step == GROUP_SAVE, &state, status);
     buffer_free(&state.bytes);
 }
 

@@ -12,8 +12,7 @@ enum kind {
     KIND_SEALED,
     KIND_CHALLENGE,
     KIND_ECHO,
-    KIND_REFUSAL_WITH_KEY, /* these two prove nothing, and only ever change the words of a failure
-                            */
+    KIND_REFUSAL_WITH_KEY, /* these two prove nothing, and only change the words of a failure */
     KIND_REFUSAL_WITHOUT_KEY,
 };
 

@@ -1,4 +1,5 @@
 /* Groups as a program uses them: messages, events, state, back-pressure and the ways to end. */
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "tests/api/party.h"
@@ -288,6 +289,54 @@ TEST(a_failed_save_ends_the_donor_and_another_gives_the_state)
         free(ledgers[i].bytes);
 }
 
+/* The limit is on the sum of the writes. The second is refused unread, so it costs no memory. */
+static int save_too_much(muster_state *state, void *zeros)
+{
+    OK(muster_state_write(state, zeros, 1));
+    FAILS(muster_state_write(state, zeros, MUSTER_MAX_STATE_BYTES), MUSTER_ELIMIT, "1 GiB");
+    return MUSTER_ELIMIT;
+}
+
+TEST(a_state_past_the_limit_ends_the_joiner_and_not_the_donor)
+{
+    void *zeros = mmap(NULL, MUSTER_MAX_STATE_BYTES, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct ledger young = {0};
+
+    require(zeros != MAP_FAILED);
+    muster_group *donor = join("g", OPTIONS(.save = save_too_much, .arg = zeros));
+    await_view(donor, 1);
+    muster_group *joiner = join_with(&young);
+    muster_group_event event = first_event(joiner, donor);
+    assert_int_equal(event.kind, MUSTER_GROUP_ENDED);
+    FAILS(event.status, MUSTER_ELIMIT, "state is over the limit of 1 GiB");
+    assert_null(young.bytes);
+    say(donor, "still here");
+    expect_text(donor, "still here");
+    muster_group_close(joiner);
+    muster_group_close(donor);
+    munmap(zeros, MUSTER_MAX_STATE_BYTES);
+}
+
+static int load_nothing(const void *data, size_t size, void *loaded)
+{
+    CHECK(data && size == 0);
+    *(bool *)loaded = true;
+    return MUSTER_OK;
+}
+
+TEST(an_empty_state_is_loaded_too)
+{
+    bool loaded = false;
+    muster_group *donor = join("g", OPTIONS(.load = load_nothing));
+
+    await_view(donor, 1);
+    muster_group *joiner = join("g", OPTIONS(.load = load_nothing, .arg = &loaded));
+    assert_int_equal(first_event(joiner, donor).kind, MUSTER_GROUP_VIEW);
+    assert_true(loaded);
+    muster_group_close(joiner);
+    muster_group_close(donor);
+}
+
 /* Back-pressure */
 
 enum {
@@ -484,6 +533,8 @@ int main(void)
         NOWHERE(a_joiner_loads_the_state_before_its_first_view),
         NOWHERE(a_failed_load_ends_the_joiner),
         NOWHERE(a_failed_save_ends_the_donor_and_another_gives_the_state),
+        NOWHERE(a_state_past_the_limit_ends_the_joiner_and_not_the_donor),
+        NOWHERE(an_empty_state_is_loaded_too),
         NOWHERE(a_sender_that_does_not_read_is_told_to_and_then_hears_of_room),
         NOWHERE(a_paused_member_holds_up_a_blocking_sender_and_loses_nothing),
         NOWHERE(members_run_on_the_callers_loop_and_close_in_a_callback),

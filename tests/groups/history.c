@@ -21,7 +21,7 @@ struct process *history_add_process(struct history *history)
     struct process *process = calloc(1, sizeof *process);
 
     require(process && history->processes.count < MAX_PROCESSES);
-    snprintf(process->name, sizeof process->name, "p%u", (uint8_t)history->processes.count);
+    snprintf(process->name, sizeof process->name, "p%u", (uint16_t)history->processes.count);
     process->state = history->processes.count; /* unlike any other's, until it loads one */
     pointers_add(&history->processes, process);
     return process;

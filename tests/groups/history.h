@@ -10,7 +10,7 @@
 #include "base/buffer.h"
 #include "muster/group.h"
 
-#define MAX_PROCESSES 256
+#define MAX_PROCESSES 2048
 #define OUTSIDE MUSTER_MAX_MEMBERS /* the rank that shouts come from */
 #define RANKS (OUTSIDE + 1)
 #define TAG_BYTES 4 /* a message starts with its number, if it has the room */

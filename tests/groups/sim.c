@@ -237,14 +237,30 @@ bool sim_send_to(int host, uint64_t member, size_t size)
 
 /* Running */
 
+/* The program's own allocation is counted, but is not one to fail. */
+static void save_state(struct host *host)
+{
+    struct slice bytes = history_save(&sim.history, host->process, sim.setup.state_bytes);
+    struct buffer state = {.memory = &host->memory};
+    size_t fail_in = host->memory.fail_in;
+
+    host->memory.fail_in = 0;
+    buffer_append(&state, bytes.data, bytes.size);
+    host->memory.fail_in = fail_in;
+    group_give_state(host->group, &state);
+}
+
 static void handle(struct host *host, const struct group_event *event)
 {
     struct process *process = host->process;
     struct slice data = {event->event.data, event->event.size};
 
-    if (event->step == GROUP_SAVE) {
+    if (event->step == GROUP_SAVE && sim.state_refusal) {
+        trace("%s refuses its state", process->name);
+        group_refuse_state(host->group, sim.state_refusal);
+    } else if (event->step == GROUP_SAVE) {
         trace("%s saves its state", process->name);
-        group_give_state(host->group, history_save(&sim.history, process, sim.setup.state_bytes));
+        save_state(host);
     } else if (sim.unchecked) {
         process->ended = event->step == GROUP_EVENT && event->event.kind == MUSTER_GROUP_ENDED;
     } else if (event->step == GROUP_LOAD) {

@@ -47,6 +47,7 @@ extern struct sim {
     size_t largest_bytes;
     uint64_t turns;
     bool unchecked;               /* datagrams are being forged, so no guarantee holds */
+    int state_refusal;            /* if not 0, the status with which donors refuse */
     void (*on_message)(int host); /* a program's reaction */
 } sim;
 

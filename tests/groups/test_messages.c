@@ -66,6 +66,53 @@ TEST(a_hundred_megabytes_of_state_reach_a_joiner)
     stage_close();
 }
 
+/* One view takes them all in. Each has a message waiting. */
+static void join_three_at_once(void)
+{
+    for (int host = B; host <= D; host++) {
+        sim_start(host, GROUP_MEMBER, A);
+        sim.hosts[host].may_fail = true;
+        assert_true(sim_send(host, MUSTER_TOTAL, 10));
+    }
+    sim_await(view_size(A) == 4, 1000);
+    assert_int_equal(at(A)->views, 2);
+}
+
+TEST(joiners_share_one_copy_of_the_state)
+{
+    enum {
+        BYTES = (8 << 20) + 1
+    };
+
+    stage_open(1, 1, (struct setup){.state_bytes = BYTES});
+    join_three_at_once();
+    sim_settle(5000);
+    assert_int_equal(view_size(A), 4);
+    for (int host = A; host <= D; host++)
+        assert_in_range(sim.hosts[host].peak_bytes, BYTES, BYTES + (host == A ? 5 << 20 : 1 << 20));
+    stage_close();
+}
+
+TEST(joiners_that_are_refused_the_state_leave_and_the_donor_stays)
+{
+    static const int refusals[] = {MUSTER_ELIMIT, MUSTER_ENOMEM};
+
+    for (size_t i = 0; i < COUNT_OF(refusals); i++) {
+        stage_open(1, 1, (struct setup){.state_bytes = 100});
+        sim.state_refusal = refusals[i];
+        join_three_at_once();
+        sim_await(at(B)->ended && at(C)->ended && at(D)->ended && view_size(A) == 1, 1000);
+        for (int host = B; host <= D; host++) {
+            assert_int_equal(at(host)->status, refusals[i]);
+            assert_int_equal(at(host)->views, 0);
+        }
+        assert_int_equal(at(A)->messages, 0);
+        sim.state_refusal = 0;
+        sim_start(B, GROUP_MEMBER, A);
+        stage_close();
+    }
+}
+
 /* a, b and c are talking when d joins. The victim dies this far into the transfer of the state. */
 static void join_under_load(int victim, int64_t after_ms)
 {
@@ -258,6 +305,104 @@ TEST(a_shout_is_delivered_once_though_its_relay_dies)
     }
 }
 
+enum {
+    SHOUTS_REMEMBERED = 1024,
+    CRIERS = 64, /* hosts, after e */
+};
+
+static void let_others_shout(size_t count, int contact)
+{
+    size_t goal = at(contact)->messages + count;
+
+    for (int host = E + 1; count > 0; count--, host = E + 1 + (int)(count % CRIERS)) {
+        sim_await(!sim.hosts[host].group, 1000);
+        sim_start(host, GROUP_SHOUTER, contact);
+    }
+    sim_await(at(contact)->messages == goal, 1000);
+}
+
+static int hide_verdicts(__attribute__((unused)) int from, int to, struct slice datagram)
+{
+    return to == E && network_carries(datagram, FRAME_VERDICT) ? DROP : 0;
+}
+
+/* e hears no verdict until many have overtaken it, and then only from one who joined after them. */
+TEST(a_shout_is_remembered_up_to_the_limit_and_then_unknown_but_never_repeated)
+{
+    for (size_t others = SHOUTS_REMEMBERED - 1; others <= SHOUTS_REMEMBERED; others++) {
+        stage_open(1, 1, (struct setup){0});
+        sim.network.filter = hide_verdicts;
+        sim_start(E, GROUP_SHOUTER, A);
+        sim_await(at(A)->messages == 1, 1000);
+        let_others_shout(others, A);
+        sim_start(B, GROUP_MEMBER, A);
+        sim_await(view_size(B), 1000);
+        sim_leave(A);
+        sim_await(at(A)->ended, 1000);
+        sim.network.filter = NULL;
+        sim_introduce(E, B);
+        sim_await(at(E)->ended, 2000);
+        assert_int_equal(at(E)->status, others < SHOUTS_REMEMBERED ? MUSTER_OK : MUSTER_EUNKNOWN);
+        assert_int_equal(at(A)->messages + at(B)->messages, 1 + others);
+        stage_close();
+    }
+}
+
+static int hold_back_b(int from, int to, struct slice datagram)
+{
+    bool lost = (from == B && network_carries(datagram, FRAME_DATA)) ||
+                (to == B && from > E && network_carries(datagram, FRAME_SHOUT));
+    return lost ? DROP : hide_verdicts(from, to, datagram);
+}
+
+/* b relays a copy of e's shout before any is delivered, and it stays on its way for long. */
+TEST(a_relayed_copy_of_a_forgotten_shout_is_dropped)
+{
+    stage_open(1, 2, (struct setup){0});
+    sim.network.filter = hold_back_b;
+    sim_start(E, GROUP_SHOUTER, A);
+    sim_run(3);
+    sim.network.cut[A][B] = true;
+    sim_run(400);
+    sim.network.cut[A][B] = false;
+    sim_await(at(A)->messages == 1, 1000);
+    let_others_shout(SHOUTS_REMEMBERED, A);
+    sim_heal();
+    assert_true(sim_send(B, MUSTER_TOTAL, 10));
+    sim_settle(2000);
+    assert_int_equal(at(A)->messages, 1 + SHOUTS_REMEMBERED + 1);
+    assert_int_equal(at(E)->status, MUSTER_EUNKNOWN);
+    stage_close();
+}
+
+TEST(a_shout_gets_through_members_that_keep_their_windows_full)
+{
+    stage_open(1, 2, (struct setup){0});
+    sim.network.weather.delay_ms = 20;
+    for (sim_start(E, GROUP_SHOUTER, A); !at(E)->ended; sim_step(NEVER))
+        for (int host = A; host <= B; host++)
+            while (group_has_room(sim.hosts[host].group, 0))
+                assert_true(sim_send(host, MUSTER_FIFO, 50000));
+    assert_int_equal(at(E)->status, MUSTER_OK);
+    stage_close();
+}
+
+TEST(a_member_does_not_count_shouts_among_its_own_messages_of_unknown_outcome)
+{
+    stage_open(1, 2, (struct setup){0});
+    sim_stall(A, 60000);
+    assert_true(sim_send(A, MUSTER_FIFO, 5 << 20));
+    sim_run(1000);
+    assert_true(sim_send(B, MUSTER_FIFO, 10));
+    sim_start(E, GROUP_SHOUTER, B);
+    sim_await(at(E)->ended, 6000);
+    sim_kill(A);
+    sim_leave(B);
+    sim_await(at(B)->ended, 2000);
+    assert_int_equal(at(B)->unknown, 1);
+    sim_close();
+}
+
 TEST(a_closed_group_refuses_shouts_and_shows_its_view)
 {
     stage_open(1, 1, (struct setup){.closed = true});
@@ -295,6 +440,8 @@ int main(void)
         CASE(a_message_over_the_limit_is_refused),
         CASE(a_large_message_survives_view_changes),
         CASE(a_hundred_megabytes_of_state_reach_a_joiner),
+        CASE(joiners_share_one_copy_of_the_state),
+        CASE(joiners_that_are_refused_the_state_leave_and_the_donor_stays),
         CASE(a_joiner_that_dies_midway_leaves_no_ghost),
         CASE(a_joiner_outlives_its_donor),
         CASE(joiners_never_go_on_without_the_state),
@@ -307,6 +454,10 @@ int main(void)
         CASE(a_member_that_gets_heartbeats_but_no_data_is_evicted),
         CASE(a_member_that_sends_heartbeats_but_no_data_is_evicted),
         CASE(a_shout_is_delivered_once_though_its_relay_dies),
+        CASE(a_shout_is_remembered_up_to_the_limit_and_then_unknown_but_never_repeated),
+        CASE(a_relayed_copy_of_a_forgotten_shout_is_dropped),
+        CASE(a_shout_gets_through_members_that_keep_their_windows_full),
+        CASE(a_member_does_not_count_shouts_among_its_own_messages_of_unknown_outcome),
         CASE(a_closed_group_refuses_shouts_and_shows_its_view),
         CASE(an_idle_group_does_little),
     };
