@@ -38,6 +38,14 @@ MUSTER_API int muster_future_wait(muster_future *future, int64_t timeout_ms);
  */
 MUSTER_API void muster_future_cancel(muster_future *future);
 
+/*
+ * For changes that are made without waiting, and must not pass one that failed. Once a chained call
+ * has failed, the connection's later chained calls fail with MUSTER_ECANCELED, also after it has
+ * reconnected. With `lenient`, this call's MUSTER_ELEASE or MUSTER_ENOTFOUND stops no other.
+ * Only for a space on the caller's loop, and straight after the call; otherwise MUSTER_EINVAL.
+ */
+MUSTER_API int muster_future_chain(muster_future *future, bool lenient);
+
 /* How many tuples were written, fetched, retried, parked by a release, or found unwanted. */
 MUSTER_API size_t muster_future_size(const muster_future *future);
 

@@ -36,12 +36,6 @@ typedef struct muster_options {
     const char *key_file;
     /* As in JMS, it scopes subscriptions' names and says whose messages are local. No colon. */
     const char *client_id;
-    /*
-     * For changes that are sent without waiting, and must not pass one that failed: once the node
-     * has refused a write, it refuses every later change with MUSTER_ECANCELED, until the
-     * connection is lost. MUSTER_ELEASE and MUSTER_ENOTFOUND do not count as refusals.
-     */
-    bool halt_on_refusal;
     muster_connection_cb *on_connection;
     void *arg;
     const char *label; /* for muster_node_connect: the address that muster_clients gives it */

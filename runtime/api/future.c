@@ -324,6 +324,19 @@ void muster_future_cancel(muster_future *future)
     runner_unlock(runner);
 }
 
+int muster_future_chain(muster_future *future, bool lenient)
+{
+    struct call *call = future->starts ? future->starts : &future->call;
+
+    if (runner_has_thread(&future->engine->runner) || future->call.sent ||
+        (!future->done && call->sent))
+        return api_fail(MUSTER_EINVAL,
+                        "a call can be chained only on the caller's loop, before that runs again");
+    if (!future->done)
+        call->chain = lenient ? WIRE_CHAIN_LENIENT : WIRE_CHAIN_STRICT;
+    return MUSTER_OK;
+}
+
 muster_tuple *muster_future_claim(muster_future *future, size_t index)
 {
     muster_tuple *tuple = NULL;

@@ -92,7 +92,6 @@ static int connect_engine(struct engine *engine, const struct whereabouts *node,
         return status;
     if (!(engine->link = link_open(engine->runner.loop, transport, &own)))
         return api_no_memory();
-    link_client(engine->link)->halts = options->halt_on_refusal;
     engine->runner.refs++;
     runner_await(&engine->runner, &engine->sleepers, &engine->opened, MUSTER_FOREVER);
     if (engine->failure.status)

@@ -74,6 +74,7 @@ static void close_call(struct client *client, struct call *call)
 
 static void fail(struct client *client, struct call *call, const struct error *error)
 {
+    client->chain_broken |= wire_breaks_chain(call->chain, error->status);
     close_call(client, call);
     call->on_failure(call, error);
 }
@@ -168,13 +169,12 @@ void client_connect(struct client *client)
 {
     assert(client->state == CLIENT_OFFLINE);
     client->state = CLIENT_CONNECTED;
-    size_t start = frame_begin(&client->output, WIRE_HELLO, 0, 6);
+    size_t start = frame_begin(&client->output, WIRE_HELLO, 0, 5);
     pack_uint(&client->output, 0);
     pack_uint(&client->output, WIRE_VERSION);
     pack_uint(&client->output, client->id);
     pack_uint(&client->output, client->shift);
     pack_uint(&client->output, client->promised_ms);
-    pack_bool(&client->output, client->halts);
     frame_end(&client->output, start);
 }
 
@@ -313,6 +313,7 @@ static int receive_frame(struct client *client, struct slice frame, struct error
     }
     if (kind != WIRE_ANSWER && (kind != WIRE_EVENT || !wire_streams(call->op)))
         return malformed(error);
+    call->chain = WIRE_UNCHAINED; /* what becomes of a stream that has begun stops no other */
     if (!wire_streams(call->op))
         close_call(client, call);
     call->on_reply(call, (enum wire_reply)kind, &reply);
@@ -351,7 +352,9 @@ static int64_t timeout_ms(const struct call *call, int64_t now_ms)
 
 static void send_call(struct client *client, struct call *call, int64_t now_ms)
 {
-    size_t start = frame_begin(&client->output, call->op, call->number, 1 + call->arg_count);
+    enum wire_chain chain = call->chain && client->chain_broken ? WIRE_CHAIN_BROKEN : call->chain;
+    size_t start = frame_begin(&client->output, call->op + WIRE_CHAIN_UNIT * chain, call->number,
+                               1 + call->arg_count);
 
     pack_int(&client->output, timeout_ms(call, now_ms));
     pack_raw(&client->output, call->args);

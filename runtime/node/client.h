@@ -34,6 +34,8 @@ struct call {
     void (*on_reply)(struct call *call, enum wire_reply kind, struct reader *reply);
     void (*on_failure)(struct call *call, const struct error *error);
 
+    enum wire_chain chain; /* may be set until it is sent */
+
     /* The client's own; zeros to begin with. */
     uint64_t number;
     struct list unsent;
@@ -55,7 +57,7 @@ struct client {
     uint32_t shift; /* rises whenever the node may hold an attended lease that it will not use */
     uint32_t promised_ms; /* the longest that its driver lets it be silent; 0 for no heartbeats */
     int64_t beat_ms;      /* between the node's heartbeats; 0 until this connection has had one */
-    bool halts;           /* it wants no change made after a write that was refused */
+    bool chain_broken;    /* the node knows that only of its own refusals, on one connection */
     uint64_t last_number;
     struct sorted calls; /* all that are not retired, by number */
     struct list unsent;

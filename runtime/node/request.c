@@ -208,7 +208,7 @@ static int check_order(struct request *request)
     return MUSTER_OK;
 }
 
-static int dispatch(struct request *request)
+static int dispatch(struct request *request, enum wire_chain chain)
 {
     if (!request->node->serving)
         return serve_stats(request); /* a relay passes on all else */
@@ -216,8 +216,9 @@ static int dispatch(struct request *request)
 
     if (status || (is(request, REMEMBERED) && answer_again(request)))
         return status;
-    if (request->connection->halted && (is(request, REMEMBERED) || request->op == WIRE_ATTACH))
-        return error_set(request->error, MUSTER_ECANCELED, "an earlier write was refused");
+    if (chain && (chain == WIRE_CHAIN_BROKEN || request->connection->chain_broken))
+        return error_set(request->error, MUSTER_ECANCELED,
+                         "an earlier call of the chain has failed");
     if (request->timeout_ms < MUSTER_FOREVER || request->timeout_ms > MUSTER_MAX_DURATION_MS)
         return error_set(request->error, MUSTER_EINVAL, "a timeout runs from 0 to 100 years");
     if (is(request, TIMELY))
@@ -227,23 +228,17 @@ static int dispatch(struct request *request)
     return status ? status : operations[request->op].serve(request);
 }
 
-/* That a lease or a temporary queue has gone is ordinary, and no reason to halt. */
-static bool halts(const struct request *request, int status)
-{
-    return request->connection->halts && request->op == WIRE_WRITE && status &&
-           status != MUSTER_ELEASE && status != MUSTER_ENOTFOUND;
-}
-
 bool request_run(struct connection *connection, struct slice frame)
 {
     struct error error;
     struct request request = {connection->node, connection, .args = reader_open(frame.data),
                               .error = &error};
-    uint64_t op = read_uint(&request.args);
+    uint64_t first = read_uint(&request.args);
+    uint64_t op = first % WIRE_CHAIN_UNIT, chain = first / WIRE_CHAIN_UNIT;
 
     request.number = read_uint(&request.args);
     request.timeout_ms = read_int(&request.args);
-    if (request.args.bad || op >= WIRE_OPS) {
+    if (request.args.bad || op >= WIRE_OPS || chain > WIRE_CHAIN_BROKEN) {
         error_format(&error, MUSTER_EPROTOCOL,
                      "a frame does not start with a known operation, a number and a timeout");
         connection_end(connection, &error);
@@ -251,10 +246,10 @@ bool request_run(struct connection *connection, struct slice frame)
     }
     request.op = (enum wire_op)op;
 
-    int status = dispatch(&request);
+    int status = dispatch(&request, (enum wire_chain)chain);
     if (status != MUSTER_EPENDING) {
         connection_unpin(connection);
-        connection->halted |= halts(&request, status);
+        connection->chain_broken |= wire_breaks_chain((enum wire_chain)chain, status);
         request.node->requests += !is(&request, CONTROL);
         connection->requests += !is(&request, CONTROL);
         if (status == MUSTER_EPROTOCOL || (status && is(&request, CONTROL)))

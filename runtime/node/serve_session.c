@@ -35,8 +35,6 @@ int serve_hello(struct request *request)
     struct sessions *sessions = &request->node->sessions;
     uint64_t version = read_uint(&request->args), id = read_uint(&request->args);
     uint64_t shift = read_uint(&request->args);
-    (void)read_uint(&request->args); /* heartbeats are the transport's business */
-    bool halts = read_bool(&request->args);
     struct session *session = sorted_get(&sessions->by_id, id);
     int status = request_check(request);
 
@@ -57,7 +55,6 @@ int serve_hello(struct request *request)
     session_attach(sessions, session, request->connection);
     request->connection->session = session;
     request->connection->greeted_ms = request->node->spaces.now.steady_ms;
-    request->connection->halts = halts;
     session->shift = (uint32_t)shift;
     reply_hello(request->connection);
     return MUSTER_OK;

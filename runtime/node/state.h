@@ -115,7 +115,7 @@ struct connection {
     bool paused;            /* its next request cannot run yet */
     struct disk_need unmet; /* if that is why */
     bool ended;
-    bool halts, halted; /* its hello has asked that a refused write be its last change; one was */
+    bool chain_broken;
 
     struct sorted waits;  /* by request number */
     size_t lossy_watches; /* those among them that owe a gap event */

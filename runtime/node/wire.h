@@ -55,6 +55,24 @@ enum wire_op {
     WIRE_OPS,
 };
 
+/* Once a chained request has been refused, so are the connection's later chained ones. */
+enum wire_chain {
+    WIRE_UNCHAINED,
+    WIRE_CHAIN_STRICT,
+    WIRE_CHAIN_LENIENT, /* it may find its lease or its destination gone, and stop no other */
+    WIRE_CHAIN_BROKEN,  /* by a failure that the client has seen */
+};
+
+/* A request's first item is its op, plus this times its wire_chain. */
+#define WIRE_CHAIN_UNIT 256
+
+static inline bool wire_breaks_chain(enum wire_chain chain, int status)
+{
+    bool gone = status == MUSTER_ELEASE || status == MUSTER_ENOTFOUND;
+
+    return chain && status && !(gone && chain == WIRE_CHAIN_LENIENT);
+}
+
 /* From the node: [kind, number, ...]. Number 0 is about the connection as a whole. */
 enum wire_reply {
     WIRE_GREETING,

@@ -304,6 +304,41 @@ TEST(a_guest_needs_no_socket_and_outlives_its_node)
     run_out();
 }
 
+static muster_future *chain_finish(const char *token, int number, bool lenient)
+{
+    muster_tuple *job = TUPLE("job %d", number);
+    muster_future *future;
+
+    OK(muster_finish_async(handle, &token, token != NULL, &job, 1, &future));
+    OK(muster_future_chain(future, lenient));
+    return future;
+}
+
+TEST(no_chained_call_passes_one_that_failed_even_on_a_new_connection)
+{
+    static const char gone[] = "L0000000000000001";
+
+    open_on_loop();
+    muster_future *lenient = chain_finish(gone, 1, true), *before = chain_finish(NULL, 2, false);
+    muster_future *strict = chain_finish(gone, 3, false), *after = chain_finish(NULL, 4, true);
+    post_job(handle, 5);
+    assert_int_equal(run_for(lenient), MUSTER_ELEASE);
+    FAILS(muster_future_chain(before, false), MUSTER_EINVAL, "before that runs again");
+    OK(run_for(before));
+    assert_int_equal(run_for(strict), MUSTER_ELEASE);
+    assert_int_equal(run_for(after), MUSTER_ECANCELED);
+    assert_int_equal(run_count().ready, 2);
+    site_restart();
+    assert_int_equal(run_for(chain_finish(NULL, 6, false)), MUSTER_ECANCELED);
+    assert_jobs(space, "2 5");
+
+    muster_future *threaded = start_take(space);
+    FAILS(muster_future_chain(threaded, false), MUSTER_EINVAL, "the caller's loop");
+    muster_future_free(threaded);
+    muster_close(handle);
+    run_out();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -317,6 +352,7 @@ int main(void)
         NOWHERE(a_guest_needs_no_socket_and_outlives_its_node),
         NOWHERE(calls_fail_if_the_first_connection_is_never_made),
         EVERYWHERE(a_commit_cannot_be_cancelled),
+        AT(no_chained_call_passes_one_that_failed_even_on_a_new_connection, "unix:"),
         AT(a_callback_cannot_see_a_rollback_half_done, "unix:"),
         REMOTE(the_first_connection_is_timed_from_its_first_attempt),
     };

@@ -10,6 +10,7 @@ from harness import MIB, bodies, until
 from stomp_client import LISTEN, Client, address_of, frame, prefetch
 
 Q, T = "/queue/q", "/topic/t"
+GONE = "/remote-temp-queue/$temp-gone"
 DURABLE = {"activemq.subscriptionName": "mine"}
 
 
@@ -122,6 +123,68 @@ def test_nothing_takes_effect_after_a_frame_that_the_node_refuses(muster, connec
     client.fails("is full")
     muster.until_listed("q", ready=1, consumers=0)
     assert (muster.browse("other"), muster.destination("me:d")) == (["before"], {})
+
+
+@pytest.mark.parametrize(
+    "words, refused",
+    [
+        ("lease", frame("ACK", id="HELD", receipt="r")),
+        (
+            "rolled back",
+            frame("ACK", id="HELD", transaction="t") + frame("COMMIT", transaction="t", receipt="r"),
+        ),
+        (
+            "there is no",
+            sends(GONE, ["x"], transaction="t") + frame("COMMIT", transaction="t", receipt="r"),
+        ),
+        ("there is no", frame("UNSUBSCRIBE", id=2, receipt="r", **DURABLE)),
+    ],
+    ids=["ack", "commit", "reply", "unsubscribe"],
+)
+def test_nothing_takes_effect_after_a_frame_that_finds_something_gone(
+    muster, connect, words, refused
+):
+    client = connect(client_id="me").send(Q, "job").subscribe(Q, ack="client")
+    token = client.next()["ack"]
+    muster("done", [token])
+    client.do("BEGIN", transaction="t").write(
+        sends(GONE, ["discarded"]),
+        frame("SEND", "before", destination="/queue/other"),
+        refused.replace(b"HELD", token.encode()),
+        sends("/queue/other", ["after"]),
+    )
+    assert client.fails(words)["receipt-id"] == "r"
+    assert muster.browse("other") == ["before"]
+
+
+def test_nothing_takes_effect_after_a_send_that_a_change_of_leader_leaves_unknown(cluster, dial):
+    leader = cluster.start("--listen stomp://127.0.0.1:0")
+    follower = cluster.others(leader)[0]
+    client = dial(follower.process).connect()
+    leader.process.send_signal(signal.SIGSTOP)
+    client.write(sends(Q, ["transient"], persistent="false", receipt="r"), sends(Q, ["after"]))
+    assert client.fails("unknown")["receipt-id"] == "r"
+    leader.process.crash()
+    assert bodies(follower("browse q")) == []
+
+
+def test_what_ack_auto_has_delivered_does_not_come_again_after_a_refusal(muster, connect):
+    muster("configure full --max-size 1")
+    muster("send full first")
+    connect().write(sends(Q, (f"{n:<{MIB // 4}}" for n in range(80)))).do("DISCONNECT")
+    client = connect().subscribe(Q)
+
+    def is_stuck():
+        first, second = muster.destination("q"), muster.destination("q")
+        return first == second and first["held"] > 0
+
+    until(is_stuck)
+    client.write(sends("/queue/full", ["x"]))
+    muster.until_listed("q", consumers=0)
+    client.write(sends(Q, ["x" * MIB] * 16)).fails("is full")
+    assert [int(message.body) for message in client.messages] == list(range(len(client.messages)))
+    muster.until_listed("q", held=0)
+    assert muster.destination("q")["ready"] == 80 - len(client.messages)
 
 
 def test_frames_may_be_cut_anywhere_and_have_crlf_repeats_and_nuls(client):

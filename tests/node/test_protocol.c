@@ -329,6 +329,27 @@ TEST(a_client_that_breaks_the_protocol_is_told_why_and_dropped)
     check_ends(newer, BYTES("\xce\0\0\0\x05\x94\0\0\0\x02"), "[2,0,-15,'*version 2*version 1']");
 }
 
+TEST(a_refusal_stops_the_chained_requests_that_have_not_run)
+{
+    struct caller *a = enter(0), *b = enter(0);
+    const int strict = WIRE_CHAIN_UNIT, lenient = 2 * strict, broken = 3 * strict;
+
+    say(a, "[%d,1,0,12345,-1]", WIRE_RELEASE + lenient);
+    hear(a, "[2,1,-4,*");
+    say(a, "[%d,2,0]", WIRE_WRITE + strict);
+    hear(a, "[1,2,0]");
+    say(a, "[%d,3,0,12345,-2]", WIRE_RELEASE + lenient);
+    hear(a, "[2,3,*a delay*");
+    say(a, "[%d,4,0]", WIRE_WRITE + strict);
+    hear(a, "[2,4,-12,*");
+    say(a, "[%d,2,0]", WIRE_WRITE + broken);
+    hear(a, "[1,2,0]");
+    say(b, "[%d,1,0]", WIRE_WRITE + broken);
+    hear(b, "[2,1,-12,*");
+    say(b, "[%d,2,0]", WIRE_WRITE + broken + strict);
+    hear(b, "[2,0,-15,'*known operation*");
+}
+
 TEST(mutated_requests_are_answered_or_refused_and_the_store_still_opens)
 {
     static const char *const samples[] = {
@@ -440,6 +461,7 @@ int main(void)
         IN_MEMORY(a_returning_client_replaces_its_old_connection_and_waits),
         ON_DISK(a_client_that_stays_away_is_forgotten_and_its_id_is_not_reused),
         ON_DISK(a_lease_runs_its_full_term_anew_after_a_restart),
+        IN_MEMORY(a_refusal_stops_the_chained_requests_that_have_not_run),
         IN_MEMORY(a_frozen_node_reads_renewals_before_it_ends_leases),
         ON_DISK(a_resent_take_is_not_handed_a_lease_that_has_lapsed),
         ON_DISK(nor_an_empty_answer_when_recovery_found_its_tuple_gone),

@@ -439,6 +439,11 @@ const char *conduit_log_in(struct conduit *conduit, struct slice password)
     return admission_text(admission);
 }
 
+void conduit_log_out(struct conduit *conduit)
+{
+    conduit->logged_in = false;
+}
+
 bool conduit_upgrade(struct conduit *conduit, bool trusted)
 {
     conduit->trusted |= trusted;

@@ -66,6 +66,9 @@ void conduit_allow_silence(struct conduit *conduit, int64_t ms);
  */
 const char *conduit_log_in(struct conduit *conduit, struct slice password);
 
+/* From here on, the client has to take its bytes within CONDUIT_STALL_MS again. */
+void conduit_log_out(struct conduit *conduit);
+
 /* Sends what is unsent, and then hangs up. No event follows. */
 void conduit_close(struct conduit *conduit);
 

@@ -23,7 +23,7 @@ struct step {
     size_t bytes;
     struct list deliveries; /* that it settles, and that go back if it fails */
     struct text answer, failure;
-    bool closes_frame;
+    bool of_chore, closes_frame;
     char *receipt; /* of the frame that it closes */
 };
 
@@ -63,6 +63,11 @@ int stomp_refuse(struct stomp_client *client, const char *format, ...)
 bool stomp_is_heard(const struct stomp_client *client)
 {
     return client->conduit && conduit_unsent(client->conduit) < CONDUIT_MAX_UNSENT;
+}
+
+bool stomp_is_settled(const struct stomp_client *client)
+{
+    return list_empty(&client->steps) && list_empty(&client->departing);
 }
 
 int stomp_flush(struct stomp_client *client)
@@ -133,8 +138,9 @@ int stomp_await(struct stomp_client *client, muster_future *future, int harmless
     }
     step->future = future;
     step->harmless = harmless;
+    step->of_chore = client->in_chore;
     stomp_wake_on(client, future);
-    return MUSTER_OK;
+    return step->of_chore ? MUSTER_OK : muster_future_chain(future, harmless != MUSTER_OK);
 }
 
 static struct step *last_step(const struct stomp_client *client)
@@ -192,14 +198,14 @@ static void hang_up(struct stomp_client *client)
 
 void stomp_fail(struct stomp_client *client, int status)
 {
-    struct step *step = step_new(client);
+    struct step *step = client->failed ? NULL : step_new(client);
 
     if (step)
         text_format(&step->failure, "%s",
                     client->cause.size        ? client->cause.data
                     : status == MUSTER_ENOMEM ? "out of memory"
                                               : muster_error());
-    client->ending = true;
+    client->ending = client->failed = true;
     stomp_wake(client);
 }
 
@@ -228,7 +234,7 @@ static void send_error(struct stomp_client *client, const char *cause)
     frame_put_body(&client->out, slice_of(cause));
     stomp_flush(client);
     drop_steps(client);
-    client->ending = true;
+    client->ending = client->failed = true;
 }
 
 static void complete_steps(struct stomp_client *client)
@@ -239,7 +245,12 @@ static void complete_steps(struct stomp_client *client)
 
         if (status == MUSTER_EPENDING)
             return;
-        if (step->failure.size || (status && status != step->harmless)) {
+        if (status == step->harmless)
+            status = MUSTER_OK;
+        if (status && step->of_chore) { /* the frames behind it go ahead, and are owed answers */
+            stomp_fail(client, status);
+            deliveries_abandon(client, &step->deliveries);
+        } else if (status || step->failure.size) {
             send_error(client, status ? muster_error() : step->failure.data);
             return;
         }
@@ -309,8 +320,10 @@ static bool run_frames(struct stomp_client *client)
 static void run_chore(struct stomp_client *client, int (*chore)(struct stomp_client *client))
 {
     uint64_t begun = client->steps_begun;
-    int status = chore(client);
 
+    client->in_chore = true;
+    int status = chore(client);
+    client->in_chore = false;
     if (status)
         stomp_fail(client, status);
     close_steps(client, begun, NULL, 0);
@@ -342,6 +355,23 @@ static void client_close(struct stomp_client *client)
     list_remove(&client->link);
 }
 
+/* It stays until what is on its way under ack:auto has left, or that would be delivered twice. */
+static void wind_up(struct stomp_client *client)
+{
+    if (stomp_is_settled(client)) {
+        client_close(client);
+        return;
+    }
+    if (client->steps_done >= client->steps_awaited) {
+        transactions_abort(client);
+        subscriptions_close(client);
+    }
+    if (client->conduit) {
+        conduit_log_out(client->conduit);
+        conduit_pause(client->conduit, false); /* it may not read until it has finished writing */
+    }
+}
+
 static void on_turn(uv_idle_t *turn)
 {
     struct stomp_client *client = turn->data;
@@ -355,16 +385,20 @@ static void on_turn(uv_idle_t *turn)
         subscriptions_stop(client);
     else
         run_chore(client, subscriptions_feed);
-    if (client->ending ? list_empty(&client->steps) : hungry && !client->conduit)
-        client_close(client);
+    if (client->ending)
+        wind_up(client);
     else if (client->conduit)
         conduit_pause(client->conduit, !hungry);
+    else if (hungry)
+        client_close(client);
 }
 
 static void on_bytes(void *owner, struct slice bytes)
 {
     struct stomp_client *client = owner;
 
+    if (client->ending)
+        return;
     frame_feed(&client->reader, bytes);
     if (!client->space) /* logging in needs the conduit, which may have ended by the next turn */
         run_frames(client);

@@ -2,8 +2,8 @@
  * One STOMP client, as the stomp_*.c files share it. It has a connection of its own to the node.
  *
  * Callbacks only wake the client, and its next turn does the work. A frame starts calls without
- * waiting for those before it; their steps stand in line, so that answers leave in order. If
- * the node refuses one, it also refuses the changes that are on their way behind it.
+ * waiting for those before it; their steps stand in line, so that answers leave in order. The
+ * calls are chained, so none takes effect after one that has failed.
  *
  * A function that returns `int` returns a muster_status. The cause is what stomp_refuse was given,
  * or else the library's.
@@ -34,6 +34,8 @@ struct stomp_client {
     struct frame_reader reader;
     bool repeating; /* the reader's frame has to be run again */
     bool ending;    /* no further frame is run, and nothing more is delivered */
+    bool failed;    /* it has been sent an ERROR, or one is in line */
+    bool in_chore;  /* the calls that it makes are for no frame, and so are not chained */
     struct text cause;
 
     struct list steps;
@@ -97,6 +99,9 @@ int stomp_await_node(struct stomp_client *client);
 
 /* Has a frame, which it takes over, sent once the calls that are in line have succeeded. */
 int stomp_answer(struct stomp_client *client, struct text *frame);
+
+/* Whether no step is in line, and no message under ack:auto has yet to leave. */
+bool stomp_is_settled(const struct stomp_client *client);
 
 /* False once nothing more can reach the client. */
 bool stomp_is_heard(const struct stomp_client *client);

@@ -106,11 +106,7 @@ static int reach_node(struct stomp_client *client, const char *given_id)
     spell_client_id(&id, given_id ? given_id : "");
     client->has_id = id.size > 0;
     muster_options options = {
-        .connect_ms = NODE_PATIENCE_MS,
-        .client_id = id.data,
-        .halt_on_refusal = true,
-        .label = "stomp",
-    };
+        .connect_ms = NODE_PATIENCE_MS, .client_id = id.data, .label = "stomp"};
     int status = id.failed ? stomp_no_memory(client)
                            : muster_node_connect(client->gateway->node, &client->space, &options);
     text_free(&id);
@@ -160,7 +156,7 @@ static int disconnect_client(struct stomp_client *client, const struct frame *fr
 {
     (void)frame;
     transactions_abort(client);
-    if (!list_empty(&client->departing)) {
+    if (!stomp_is_settled(client)) {
         subscriptions_stop(client);
         return MUSTER_EPENDING;
     }

@@ -307,7 +307,7 @@ static int delete_durable(struct stomp_client *client, const char *name)
 
     if (!client->has_id)
         return stomp_refuse(client, "a durable subscription needs a client-id in CONNECT");
-    if (!list_empty(&client->steps) || !list_empty(&client->departing))
+    if (!stomp_is_settled(client))
         return MUSTER_EPENDING;
     int status = muster_delete_async(client->space, muster_subscription(name), &future);
     return status ? status : stomp_await(client, future, MUSTER_OK);
