@@ -1,6 +1,7 @@
 #include "pubsub/dead_letter.h"
 
 #include "pubsub/send.h"
+#include "space/alarm.h"
 
 bool dead_letter_queue(const struct space *space)
 {
@@ -54,14 +55,31 @@ int dead_letter_bury(struct entry *entry, struct error *error)
     return transaction_add(all->step, grave->space, draft, error); /* however full it is */
 }
 
+/* Of the queue whose dead letters go to `grave`. Those of subscriptions by its name do too. */
+static struct path origin_path(const struct path *grave)
+{
+    size_t skipped = strlen(DEAD_LETTER_PREFIX);
+    struct slice name = {grave->name.data + skipped, grave->name.size - skipped};
+
+    return (struct path){PATH_QUEUE, name, grave->scope};
+}
+
+bool dead_letters_are_due(const struct pubsub *all, const struct path *grave, int64_t wall_ms)
+{
+    for (struct path path = origin_path(grave); path_has_queue(&path); path.kind++) {
+        const struct destination *origin = destination_find(all, &path, NULL);
+        if (origin && space_was_overdue(origin->space, wall_ms))
+            return true;
+    }
+    return false;
+}
+
 /* A queue and a subscription may have one name, but only a published message has a topic. */
 static int find_origin(const struct entry *entry, struct destination **origin, struct error *error)
 {
     const struct destination *grave = entry->space->owner;
-    struct path path = grave->path;
+    struct path path = origin_path(&grave->path);
 
-    path.name.data += strlen(DEAD_LETTER_PREFIX);
-    path.name.size -= strlen(DEAD_LETTER_PREFIX);
     if (entry_tuple(entry).arity > 1) {
         path.kind = PATH_DURABLE;
         if (!destination_find(grave->all, &path, NULL))

@@ -14,6 +14,9 @@ struct entry *dead_letter_next(struct pubsub *all);
 int dead_letter_bury(struct entry *entry, struct error *error);
 int dead_letter_send_back(struct entry *entry, struct error *error);
 
+/* Whether a queue that feeds the dead-letter queue at `grave` was overdue at that time. */
+bool dead_letters_are_due(const struct pubsub *all, const struct path *grave, int64_t wall_ms);
+
 /* Whether the space is a dead-letter queue, whose messages stay whatever happens. */
 bool dead_letter_queue(const struct space *space);
 

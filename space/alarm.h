@@ -16,10 +16,15 @@ struct space *alarm_first_overdue(struct spaces *all);
 /* By the wall clock; or NEVER. */
 int64_t alarm_next_ms(const struct spaces *all);
 
-/* Whether a delay or a lifetime there is over, but has yet to be ended. */
+/* Whether a delay or a lifetime there was over at that time, but has yet to be ended. */
+static inline bool space_was_overdue(const struct space *space, int64_t wall_ms)
+{
+    return timers_due(&space->wall_timers, wall_ms) != NULL;
+}
+
 static inline bool space_is_overdue(const struct space *space)
 {
-    return timers_due(&space->wall_timers, space->all->now.wall_ms) != NULL;
+    return space_was_overdue(space, space->all->now.wall_ms);
 }
 
 #endif

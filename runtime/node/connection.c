@@ -116,6 +116,7 @@ static struct connection *connection_new(struct node *node, void *owner)
         .node = node,
         .owner = owner,
         .serial = ++node->last_serial,
+        .asked_wall_ms = NEVER,
         .input.memory = &node->buffers,
         .outbox.bytes.memory = &node->buffers,
         .waits.memory = &node->memory,
@@ -172,6 +173,7 @@ void connection_unpin(struct connection *connection)
         query_release(connection->pinned);
     connection->pinned = NULL;
     connection->progress = (struct backlog_progress){0};
+    connection->asked_wall_ms = NEVER;
 }
 
 void connection_let_go(struct connection *connection)

@@ -201,9 +201,11 @@ void node_turn(struct node *node)
         cluster_receive(node);
     if (node_failure(node))
         return;
+    if (node->serving)
+        upkeep_begin_turn(node);
     resume_stalled(node);
     if (node->serving)
-        upkeep_turn(node);
+        upkeep_end_turn(node);
     waits_time_out(node);
     if (node_failure(node))
         return;

@@ -1,5 +1,6 @@
 #include "runtime/node/request.h"
 
+#include "pubsub/dead_letter.h"
 #include "runtime/node/journal.h"
 #include "runtime/node/reply.h"
 #include "runtime/node/step.h"
@@ -11,7 +12,6 @@ enum trait {
     CONTROL = 1,    /* it is about the connection or about another request */
     REMEMBERED = 2, /* it must take effect once */
     TIMELY = 4,     /* it must not see a delay or a lifetime that is over, and checks its spaces */
-    SWEEPING = 8,   /* the same, but it waits until no space is overdue */
 };
 
 static const struct operation {
@@ -38,13 +38,13 @@ static const struct operation {
     [WIRE_STATS] = {"stats", serve_stats, 0},
     [WIRE_ATTACH] = {"attach", serve_attach, TIMELY},
     [WIRE_CONFIGURE] = {"configure", serve_configure, REMEMBERED},
-    [WIRE_PURGE] = {"purge", serve_purge, REMEMBERED | SWEEPING},
-    [WIRE_DELETE] = {"delete", serve_delete, REMEMBERED | SWEEPING},
-    [WIRE_SEND_BACK] = {"send back", serve_send_back, REMEMBERED | SWEEPING},
-    [WIRE_LIST] = {"list", serve_list, SWEEPING},
+    [WIRE_PURGE] = {"purge", serve_purge, REMEMBERED | TIMELY},
+    [WIRE_DELETE] = {"delete", serve_delete, REMEMBERED | TIMELY},
+    [WIRE_SEND_BACK] = {"send back", serve_send_back, REMEMBERED | TIMELY},
+    [WIRE_LIST] = {"list", serve_list, TIMELY},
     [WIRE_AUDIENCE] = {"audience", serve_audience, 0},
     [WIRE_BACKUP] = {"backup", serve_backup, 0},
-    [WIRE_SPACES] = {"spaces", serve_spaces, SWEEPING},
+    [WIRE_SPACES] = {"spaces", serve_spaces, TIMELY},
     [WIRE_CLIENTS] = {"clients", serve_clients, 0},
     [WIRE_LEADER_STATS] = {"leader's stats", serve_stats, 0},
 };
@@ -119,21 +119,39 @@ int request_path(struct request *request, struct path *path)
     return status ? status : path_parse(path, text, request->error);
 }
 
-/* Dead letters come from other spaces, so a search for them waits until none is overdue. */
-static int check_searched(const struct space *space, struct error *error)
+/*
+ * Dead letters come from several queues, which need never be up to date all at once. So a request
+ * waits only for those that were due when it first asked.
+ */
+static bool awaits_dead_letters(struct request *request, const struct path *path)
+{
+    struct connection *connection = request->connection;
+    struct node *node = request->node;
+
+    if (!node->behind || !path_is_dead_letters(path))
+        return false;
+    connection->asked_wall_ms = MIN(connection->asked_wall_ms, node->spaces.now.wall_ms);
+    return dead_letters_are_due(&node->pubsub, path, connection->asked_wall_ms);
+}
+
+bool request_is_early(struct request *request, const struct path *path, const struct space *space)
+{
+    return (space && space_is_overdue(space)) || (path && awaits_dead_letters(request, path));
+}
+
+static int check_searched(struct request *request, const struct space *space)
 {
     const struct destination *owner = space->owner;
-    struct path path;
+    const struct path *path = owner ? &owner->path : NULL;
+    struct path parsed;
 
-    if (space_is_overdue(space))
-        return MUSTER_EPENDING;
-    if (!path_is_reserved(space->name))
-        return MUSTER_OK;
-    int status = owner ? MUSTER_OK : path_parse(&path, space->name, error);
-    if (!status && alarm_first_overdue(space->all) &&
-        path_is_dead_letters(owner ? &owner->path : &path))
-        return MUSTER_EPENDING;
-    return status;
+    if (!owner && path_is_reserved(space->name)) {
+        int status = path_parse(&parsed, space->name, request->error);
+        if (status)
+            return status;
+        path = &parsed;
+    }
+    return request_is_early(request, path, space) ? MUSTER_EPENDING : MUSTER_OK;
 }
 
 int request_search(struct request *request, struct search *search)
@@ -144,7 +162,7 @@ int request_search(struct request *request, struct search *search)
     if (status ||
         (status = search_open(search, &request->node->spaces, space, msgpack, request->error)))
         return status;
-    if ((status = check_searched(search->space, request->error)))
+    if ((status = check_searched(request, search->space)))
         search_close(search);
     return status;
 }
@@ -223,8 +241,6 @@ static int dispatch(struct request *request, enum wire_chain chain)
         return error_set(request->error, MUSTER_EINVAL, "a timeout runs from 0 to 100 years");
     if (is(request, TIMELY))
         status = upkeep_keep_up(request->node, request->error);
-    else if (is(request, SWEEPING))
-        status = upkeep_catch_up(request->node, request->error);
     return status ? status : operations[request->op].serve(request);
 }
 

@@ -51,6 +51,12 @@ void request_forget(struct request *request);
 /* Reads the next argument as a destination's path. */
 int request_path(struct request *request, struct path *path);
 
+/*
+ * Whether it must wait before it looks at a space, or it would see what is over or miss a dead
+ * letter. `path` is NULL for a user's space, and `space` for one that does not exist.
+ */
+bool request_is_early(struct request *request, const struct path *path, const struct space *space);
+
 /* Opens a search on the next two arguments, a space and a template. */
 int request_search(struct request *request, struct search *search);
 

@@ -8,8 +8,11 @@ static int find_destination(struct request *request, struct destination **destin
     struct path path;
     int status = request_path(request, &path);
 
-    return status ? status
-                  : destination_require(&request->node->pubsub, &path, destination, request->error);
+    if (status)
+        return status;
+    status = destination_require(&request->node->pubsub, &path, destination, request->error);
+    return request_is_early(request, &path, status ? NULL : (*destination)->space) ? MUSTER_EPENDING
+                                                                                   : status;
 }
 
 /* Answers with how many messages the job has dealt with. */

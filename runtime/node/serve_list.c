@@ -15,9 +15,11 @@ struct catalogue {
     const struct sorted *all;
     uint64_t (*key)(const void *thing);
     bool (*is_listed)(const void *thing, struct slice scope);
-    void (*describe)(struct buffer *out, const void *thing); /* as a tuple */
+    void (*describe)(struct buffer *out, const void *thing);      /* as a tuple */
+    bool (*is_early)(struct request *request, const void *thing); /* NULL if it never is */
 };
 
+/* A page ends before a thing that cannot be shown yet, and only an empty one waits for it. */
 static int serve_page(struct request *request, const struct catalogue *catalogue,
                       struct slice scope)
 {
@@ -31,6 +33,10 @@ static int serve_page(struct request *request, const struct catalogue *catalogue
         after = catalogue->key(next);
         if (!catalogue->is_listed(next, scope))
             continue;
+        if (catalogue->is_early && catalogue->is_early(request, next)) {
+            status = count ? MUSTER_OK : MUSTER_EPENDING;
+            break;
+        }
         pack_array(&items, 3);
         catalogue->describe(&items, next);
         pack_uint(&items, MUSTER_DEFAULT_PRIORITY);
@@ -59,10 +65,17 @@ static void describe_destination(struct buffer *out, const void *destination)
     definition_describe(out, destination);
 }
 
+static bool destination_is_early(struct request *request, const void *thing)
+{
+    const struct destination *destination = thing;
+    return request_is_early(request, &destination->path, destination->space);
+}
+
 int serve_list(struct request *request)
 {
-    struct catalogue destinations = {"destinations", &request->node->pubsub.by_serial,
-                                     destination_key, destination_is_listed, describe_destination};
+    struct catalogue destinations = {"destinations",       &request->node->pubsub.by_serial,
+                                     destination_key,      destination_is_listed,
+                                     describe_destination, destination_is_early};
     return serve_page(request, &destinations, read_str(&request->args));
 }
 
@@ -95,10 +108,16 @@ static void describe_space(struct buffer *out, const void *thing)
     pairs_end(&names);
 }
 
+static bool space_is_early(struct request *request, const void *space)
+{
+    return request_is_early(request, NULL, space);
+}
+
 int serve_spaces(struct request *request)
 {
-    struct catalogue spaces = {"spaces", &request->node->spaces.by_serial, space_key,
-                               space_is_listed, describe_space};
+    struct catalogue spaces = {"spaces",       &request->node->spaces.by_serial,
+                               space_key,      space_is_listed,
+                               describe_space, space_is_early};
     return serve_page(request, &spaces, slice_of(""));
 }
 
@@ -148,7 +167,7 @@ static void describe_client(struct buffer *out, const void *thing)
 
 int serve_clients(struct request *request)
 {
-    struct catalogue clients = {"clients", &request->node->clients, client_key, client_is_listed,
-                                describe_client};
+    struct catalogue clients = {"clients",        &request->node->clients, client_key,
+                                client_is_listed, describe_client,         NULL};
     return serve_page(request, &clients, slice_of(""));
 }

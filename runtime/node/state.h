@@ -122,6 +122,7 @@ struct connection {
     struct list ties;     /* its transactions' holds */
     struct query *pinned; /* keeps the progress of a scan that yielded */
     struct backlog_progress progress;
+    int64_t asked_wall_ms; /* since when its request has waited for dead letters, or NEVER */
     struct backup *backup; /* that its client is fetching, or NULL */
 
     struct tunnel *tunnel; /* to the leader or, on the leader, from a follower; or NULL */

@@ -69,7 +69,8 @@ static int ripen(struct node *node, struct error *error)
     return status;
 }
 
-int upkeep_catch_up(struct node *node, struct error *error)
+/* Ends the delays and lifetimes that are over, and moves dead letters. Pending while more are. */
+static int catch_up(struct node *node, struct error *error)
 {
     int status = bury(node, error);
 
@@ -83,7 +84,7 @@ int upkeep_catch_up(struct node *node, struct error *error)
 int upkeep_keep_up(struct node *node, struct error *error)
 {
     if (!node->behind) {
-        int status = upkeep_catch_up(node, error);
+        int status = catch_up(node, error);
         if (status != MUSTER_EPENDING)
             return status;
         node->spaces.budget = node->options.slice;
@@ -140,7 +141,15 @@ static void do_chores(struct node *node)
     node->busy = true; /* requests may have been waiting for them */
 }
 
-void upkeep_turn(struct node *node)
+void upkeep_begin_turn(struct node *node)
+{
+    struct error error;
+
+    node->spaces.budget = node->options.slice;
+    node->starved |= catch_up(node, &error) && !node->busy;
+}
+
+void upkeep_end_turn(struct node *node)
 {
     struct error error;
 
@@ -151,7 +160,7 @@ void upkeep_turn(struct node *node)
     forget_absent(node, &error);
     node_settle(node);
     node->spaces.budget = node->options.slice;
-    node->starved |= upkeep_catch_up(node, &error) && !node->busy;
+    node->starved |= upkeep_keep_up(node, &error) && !node->busy;
     node->last_turn_ms = node->spaces.now.steady_ms;
 }
 

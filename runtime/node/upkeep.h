@@ -5,18 +5,20 @@
 #include "runtime/node/state.h"
 
 /*
- * Ends the delays and lifetimes that are over, and moves dead letters. MUSTER_EPENDING until none
- * is left.
+ * Spends a slice on the delays and lifetimes that are over. If that is too little the node is
+ * behind, and ends no more until the next turn begins. So an overdue space catches up only just
+ * before the stalled requests run, and its writers cannot keep those out.
  */
-int upkeep_catch_up(struct node *node, struct error *error);
+void upkeep_begin_turn(struct node *node);
+
+/* Comes after the stalled requests, which may renew leases. */
+void upkeep_end_turn(struct node *node);
 
 /*
- * The same for a request that can tell whether its own spaces are overdue. Once a slice has been
- * too little, the rest is left for later turns, and the request may go on.
+ * Ends delays and lifetimes unless the node is behind, and moves dead letters. A request may go on
+ * after MUSTER_OK, but must check that its own spaces are not overdue.
  */
 int upkeep_keep_up(struct node *node, struct error *error);
-
-void upkeep_turn(struct node *node);
 
 /* When it next has work, by the steady clock; or NEVER. */
 int64_t upkeep_due_ms(const struct node *node);

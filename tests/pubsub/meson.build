@@ -1,4 +1,4 @@
-foreach name : ['requests', 'storage', 'backlog', 'routing']
+foreach name : ['requests', 'storage', 'backlog', 'overdue', 'routing']
   sources = ['test_@0@.c'.format(name), 'post.c', '../node/talk.c', rig_sources]
   program = executable('test_' + name, sources, dependencies: json_deps)
   test('pubsub_' + name, program, suite: 'pubsub', timeout: 300)

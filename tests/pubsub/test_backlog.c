@@ -315,76 +315,6 @@ TEST(a_failed_allocation_anywhere_refuses_and_loses_nothing)
     assert_true(refusals > 100);
 }
 
-/* Lets a thousand lifetimes end at once, in a node that deals with ten in a slice. */
-static void fall_behind(struct caller *caller, const char *path)
-{
-    for (int n = 0; n < 1000; n++)
-        expect(ask(caller, WIRE_WRITE, "[['%s',[%d,{}],4,10]]", path, n), "1");
-    rig.node->options.slice = 10;
-    rig_advance(&rig, 10);
-}
-
-static bool has_answer(const struct caller *caller)
-{
-    return caller->connection->outbox.bytes.size > 0;
-}
-
-TEST(many_lifetimes_that_end_at_once_hold_up_only_their_own_space)
-{
-    static const char *const paths[] = {"s", "$queue:q"};
-    struct caller *a = enter(0), *reader = enter(0), *waiter = enter(0);
-
-    for (size_t i = 0; i < COUNT_OF(paths); i++) {
-        expect(ask(a, WIRE_WRITE, "[['t',[1,{}],4,10],['u',[2,{}],4,0,10]]"), "2");
-        say(waiter, "[7,%zu,-1,'u'," ANY "]", i + 1);
-        fall_behind(a, paths[i]);
-
-        say(reader, "[6,1,0,'%s'," ANY "]", paths[i]);
-        tell(a, WIRE_READ, 0, "'t'," ANY);
-        tell(a, WIRE_WRITE, 0, "[['$queue:other',[3,{}],4]]");
-        for (int turn = 0; turn < 3; turn++)
-            node_turn(rig.node);
-        assert_true(depth(paths[i]) > 900 && !has_answer(reader) && has_answer(waiter));
-        assert_int_equal(depth("$queue:other"), i + 1);
-        hear(a, "[2,*,-1,*");
-        hear(a, "[1,*,1]");
-        hear(waiter, "[1,*[2,{}]*");
-        hear(reader, "[2,1,-1,*");
-    }
-}
-
-TEST(no_request_sees_a_space_before_it_has_caught_up)
-{
-    struct caller *a = enter(0);
-
-    expect(ask(a, WIRE_WRITE, "[['s',[0,{}],4,11,0,'key']]"), "1");
-    fall_behind(a, "s");
-    rig_advance(&rig, 1);
-    expect(ask(a, WIRE_WRITE, "[['s',[1,{}],4,0,0,'key']]"), "1");
-
-    fall_behind(a, "$queue:q");
-    tell(a, WIRE_CONFIGURE, 0, "'$queue:q',0,0,1");
-    tell(a, WIRE_WRITE, 0, "[['$queue:q',[1,{}],4]]");
-    hear(a, "[1,*,0]");
-    expect(reply(a), "1");
-
-    fall_behind(a, "$queue:r");
-    expect(ask(a, WIRE_COUNT, "'$queue:DLQ.r'," ANY), "*1000*");
-}
-
-TEST(a_clock_that_is_set_back_spares_the_lifetimes_that_had_yet_to_be_ended)
-{
-    struct caller *a = enter(0);
-
-    fall_behind(a, "s");
-    node_turn(rig.node);
-    rig.now.wall_ms -= 5;
-    rig_advance(&rig, 0);
-    expect(ask(a, WIRE_READ, "'s'," ANY), "*[[[10,{}],*");
-    pass(5);
-    assert_int_equal(depth("s"), 0);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -400,9 +330,6 @@ int main(void)
         ON_DISK(sending_back_ends_though_messages_die_again_meanwhile),
         ON_DISK(a_crash_in_the_middle_of_a_job_loses_and_repeats_nothing),
         ON_DISK(a_failed_allocation_anywhere_refuses_and_loses_nothing),
-        IN_MEMORY(many_lifetimes_that_end_at_once_hold_up_only_their_own_space),
-        ON_DISK(no_request_sees_a_space_before_it_has_caught_up),
-        IN_MEMORY(a_clock_that_is_set_back_spares_the_lifetimes_that_had_yet_to_be_ended),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
