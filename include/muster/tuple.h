@@ -16,9 +16,10 @@ MUSTER_API muster_tuple *muster_tuple_new(void);
 /*
  * A tuple from words, as in muster_tuplef("job %d kind=%s", 17, "c"), or NULL.
  *
- * Each word is a field, and `name=word` a named one. A word is a number, true, false, null, a
- * conversion, or else a string. The conversions are %d and %u (also with l, ll or z), %f, %g, %s,
- * %.*s, and %p for a pointer to a muster_value. An argument is one whole field and is never parsed.
+ * Each word is a field, and `name=word` a named one. A word is a number as JSON spells them, true,
+ * false, null, a conversion, or else a string. The conversions are %d, %i and %u (also with l, ll
+ * or z), %f and %g (also with l), %s, %.*s, and %p for a pointer to a muster_value. An argument is
+ * one whole field and is never parsed. NULL makes a nil.
  */
 MUSTER_API muster_tuple *muster_tuplef(const char *format, ...) MUSTER_FORMAT(1, 2);
 

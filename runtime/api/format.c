@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <locale.h>
+#include <math.h>
 #include <stdlib.h>
 #include <sys/types.h>
 
@@ -46,7 +47,7 @@ static muster_value convert_integer(struct slice text, va_list *args)
         return muster_int(va_arg(*args, long));
     if (spells(text, "%lld") || spells(text, "%lli"))
         return muster_int(va_arg(*args, long long));
-    if (spells(text, "%zd"))
+    if (spells(text, "%zd") || spells(text, "%zi"))
         return muster_int(va_arg(*args, ssize_t));
     if (spells(text, "%u"))
         return muster_uint(va_arg(*args, unsigned));
@@ -69,7 +70,8 @@ static int convert(struct slice text, va_list *args, muster_value *value)
         const char *start = va_arg(*args, const char *);
         *value = size < 0 || !start ? muster_str(start)
                                     : muster_strn(start, strnlen(start, (size_t)size));
-    } else if (spells(text, "%f") || spells(text, "%g")) {
+    } else if (spells(text, "%f") || spells(text, "%g") || spells(text, "%lf") ||
+               spells(text, "%lg")) {
         *value = muster_float(va_arg(*args, double));
     } else if (spells(text, "%p")) {
         const muster_value *given = va_arg(*args, const muster_value *);
@@ -83,60 +85,93 @@ static int convert(struct slice text, va_list *args, muster_value *value)
     return MUSTER_OK;
 }
 
-/* Leaves `value` alone unless the whole word is a number. */
+/* Moves past the digits that `*at` has after a mark of this size. False if there are none. */
+static bool skip_digits(const char **at, size_t mark_size)
+{
+    size_t count = strspn(*at + mark_size, DIGITS);
+
+    *at += mark_size + count;
+    return count > 0;
+}
+
+/* As in JSON, so that "007" and "1." are strings here as they are on the command line. */
+static bool is_number(struct slice text)
+{
+    const char *at = text.data + (text.data[0] == '-');
+
+    if (*at == '0')
+        at++;
+    else if (!skip_digits(&at, 0))
+        return false;
+    if (*at == '.' && !skip_digits(&at, 1))
+        return false;
+    if ((*at == 'e' || *at == 'E') && !skip_digits(&at, at[1] == '+' || at[1] == '-' ? 2 : 1))
+        return false;
+    return at == text.data + text.size;
+}
+
 static int read_number(struct slice text, muster_value *value)
 {
-    size_t sign = text.data[0] == '-', digits = strspn(text.data + sign, DIGITS);
-    char *end = NULL;
-    muster_value number;
+    bool fits;
 
-    if (digits == 0 || strspn(text.data, DIGITS "+-.eE") != text.size)
-        return MUSTER_OK;
-    errno = 0;
-    if (sign + digits == text.size) {
-        number = sign ? muster_int(strtoll(text.data, &end, 10))
-                      : muster_uint(strtoull(text.data, &end, 10));
+    if (strspn(text.data, "-" DIGITS) == text.size) {
+        errno = 0;
+        *value = text.data[0] == '-' ? muster_int(strtoll(text.data, NULL, 10))
+                                     : muster_uint(strtoull(text.data, NULL, 10));
+        fits = errno != ERANGE;
     } else {
         locale_t plain = newlocale(LC_ALL_MASK, "C", NULL); /* the program's may want a comma */
         if (!plain)
             return api_no_memory();
-        number = muster_float(strtod_l(text.data, &end, plain));
+        *value = muster_float(strtod_l(text.data, NULL, plain));
         freelocale(plain);
+        fits = isfinite(value->real);
     }
-    if (end != text.data + text.size)
-        return MUSTER_OK;
-    *value = number;
-    return errno == ERANGE ? api_fail(MUSTER_EINVAL, "the number %.*s is out of range",
-                                      (int)text.size, text.data)
-                           : MUSTER_OK;
+    return fits ? MUSTER_OK
+                : api_fail(MUSTER_EINVAL, "the number %.*s is out of range", (int)text.size,
+                           text.data);
 }
 
 static int read_value(struct slice text, va_list *args, muster_value *value)
 {
     if (memchr(text.data, '%', text.size))
         return convert(text, args, value);
+    if (is_number(text))
+        return read_number(text, value);
     if (spells(text, "true") || spells(text, "false"))
         *value = muster_bool(text.data[0] == 't');
     else
         *value = spells(text, "null") ? muster_nil() : muster_strn(text.data, text.size);
-    return read_number(text, value);
+    return MUSTER_OK;
 }
 
-int format_next(const char **format, va_list *args, struct word *word)
+static int read_word(struct slice text, va_list *args, struct format_word *word)
 {
-    const char *start = *format + strspn(*format, SPACES);
-    struct slice text = {start, strcspn(start, SPACES)};
-    size_t name_size = strspn(start, LETTERS) ? strspn(start, LETTERS DIGITS) : 0;
+    size_t name_size = strspn(text.data, LETTERS) ? strspn(text.data, LETTERS DIGITS) : 0;
 
-    *format = start + text.size;
-    *word = (struct word){.kind = text.size ? WORD_VALUE : WORD_END};
-    if (name_size && start[name_size] == '=') {
-        word->name = (struct slice){start, name_size};
-        text = (struct slice){start + name_size + 1, text.size - name_size - 1};
+    *word = (struct format_word){.kind = FORMAT_VALUE};
+    if (name_size && text.data[name_size] == '=') {
+        word->name = (struct slice){text.data, name_size};
+        text = (struct slice){text.data + name_size + 1, text.size - name_size - 1};
     }
     if (!word->name.data && spells(text, "..."))
-        word->kind = WORD_REST;
+        word->kind = FORMAT_REST;
     else if (muster_blank_parse(text.data, text.size, &word->blank))
-        word->kind = WORD_BLANK;
-    return word->kind == WORD_VALUE ? read_value(text, args, &word->value) : MUSTER_OK;
+        word->kind = FORMAT_BLANK;
+    return word->kind == FORMAT_VALUE ? read_value(text, args, &word->value) : MUSTER_OK;
+}
+
+int format_read(const char *format, va_list *args, format_word_cb *add, void *made)
+{
+    int status = made ? MUSTER_OK : MUSTER_ENOMEM;
+
+    while (!status && *(format += strspn(format, SPACES))) {
+        struct slice text = {format, strcspn(format, SPACES)};
+        struct format_word word;
+
+        format += text.size;
+        if (!(status = read_word(text, args, &word)))
+            status = add(made, &word);
+    }
+    return status;
 }

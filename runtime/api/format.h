@@ -7,19 +7,20 @@
 #include "base/common.h"
 #include "muster/template.h"
 
-struct word {
+struct format_word {
     enum {
-        WORD_END,
-        WORD_VALUE,
-        WORD_BLANK,
-        WORD_REST
+        FORMAT_VALUE,
+        FORMAT_BLANK,
+        FORMAT_REST
     } kind;
     struct slice name; /* its data is NULL if it has none */
     muster_value value;
     muster_blank blank;
 };
 
-/* Reads a word, and moves `*format` past it. */
-int format_next(const char **format, va_list *args, struct word *word);
+typedef int format_word_cb(void *made, const struct format_word *word);
+
+/* Adds each word to what is being made, which is NULL if memory ran out, until one fails. */
+int format_read(const char *format, va_list *args, format_word_cb *add, void *made);
 
 #endif

@@ -33,20 +33,21 @@ void muster_template_free(muster_template *pattern)
     free(pattern);
 }
 
-static int add_word(muster_template *pattern, const struct word *word)
+static int add_word(void *made, const struct format_word *word)
 {
+    muster_template *pattern = made;
     struct fields *fields = &pattern->fields;
 
     if (pattern->rest && !word->name.data)
         return api_fail(MUSTER_EINVAL, "only named fields may follow ...");
-    if (word->kind == WORD_REST) {
+    if (word->kind == FORMAT_REST) {
         pattern->rest = true;
         return MUSTER_OK;
     }
     if (fields->arity + fields->name_count == MUSTER_MAX_TEMPLATE_FIELDS)
         return api_fail(MUSTER_EINVAL, "a template has at most %d fields; end it with ...",
                         MUSTER_MAX_TEMPLATE_FIELDS);
-    if (word->kind == WORD_VALUE)
+    if (word->kind == FORMAT_VALUE)
         return fields_add(fields, word->name, &word->value, true);
     if (word->blank > MUSTER_ANY_MAP)
         return api_fail(MUSTER_EINVAL, "there is no such kind of blank");
@@ -57,14 +58,9 @@ static int add_word(muster_template *pattern, const struct word *word)
 muster_template *template_from_format(const char *format, va_list *args)
 {
     muster_template *pattern = muster_template_new();
-    struct word word;
 
-    while (pattern && !format_next(&format, args, &word)) {
-        if (word.kind == WORD_END)
-            return pattern;
-        if (add_word(pattern, &word))
-            break;
-    }
+    if (format_read(format, args, add_word, pattern) == MUSTER_OK)
+        return pattern;
     muster_template_free(pattern);
     return NULL;
 }
@@ -81,12 +77,12 @@ muster_template *muster_templatef(const char *format, ...)
 
 int muster_template_add(muster_template *pattern, const char *name, muster_value value)
 {
-    return add_word(pattern, &(struct word){WORD_VALUE, slice_of(name), .value = value});
+    return add_word(pattern, &(struct format_word){FORMAT_VALUE, slice_of(name), .value = value});
 }
 
 int muster_template_blank(muster_template *pattern, const char *name, muster_blank blank)
 {
-    return add_word(pattern, &(struct word){WORD_BLANK, slice_of(name), .blank = blank});
+    return add_word(pattern, &(struct format_word){FORMAT_BLANK, slice_of(name), .blank = blank});
 }
 
 void muster_template_rest(muster_template *pattern)

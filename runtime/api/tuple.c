@@ -20,22 +20,20 @@ muster_tuple *muster_tuple_new(void)
     return tuple;
 }
 
+static int add_word(void *tuple, const struct format_word *word)
+{
+    if (word->kind != FORMAT_VALUE)
+        return api_fail(MUSTER_EINVAL,
+                        "blanks and ... belong in templates; pass such a string through %%s");
+    return fields_add(&((muster_tuple *)tuple)->fields, word->name, &word->value, false);
+}
+
 muster_tuple *tuple_from_format(const char *format, va_list *args)
 {
     muster_tuple *tuple = muster_tuple_new();
-    struct word word;
 
-    while (tuple && !format_next(&format, args, &word)) {
-        if (word.kind == WORD_END)
-            return tuple;
-        if (word.kind != WORD_VALUE) {
-            error_format(api_error(), MUSTER_EINVAL,
-                         "blanks and ... belong in templates; pass such a string through %%s");
-            break;
-        }
-        if (fields_add(&tuple->fields, word.name, &word.value, false))
-            break;
-    }
+    if (format_read(format, args, add_word, tuple) == MUSTER_OK)
+        return tuple;
     muster_tuple_free(tuple);
     return NULL;
 }

@@ -15,8 +15,9 @@ static void assert_text(muster_value value, const char *text)
 TEST(words_are_numbers_constants_or_strings)
 {
     muster_tuple *tuple = TUPLE(" job\t-17 18446744073709551615 -2.5e1 true false null\n"
-                                "1.2.3 - 0x10 nan 1=2 ");
-    const char *const strings[] = {"1.2.3", "-", "0x10", "nan", "1=2"};
+                                "1.2.3 - 0x10 nan 1=2 007 -01 1. 1.e3 1e 1e+ 0.5E+1 1e-310 ");
+    const char *const strings[] = {"1.2.3", "-",  "0x10", "nan", "1=2", "007",
+                                   "-01",   "1.", "1.e3", "1e",  "1e+"};
 
     assert_string_equal(muster_tuple_str(tuple, 1), "job");
     assert_int_equal(muster_tuple_int(tuple, 2), -17);
@@ -29,7 +30,8 @@ TEST(words_are_numbers_constants_or_strings)
     assert_int_equal(muster_tuple_field(tuple, 7).type, MUSTER_NIL);
     for (size_t i = 0; i < COUNT_OF(strings); i++)
         assert_text(muster_tuple_field(tuple, 8 + i), strings[i]);
-    assert_int_equal(muster_tuple_fields(tuple).count, 12);
+    assert_true(muster_tuple_float(tuple, 19) == 5 && muster_tuple_float(tuple, 20) == 1e-310);
+    assert_int_equal(muster_tuple_fields(tuple).count, 20);
 }
 
 TEST(conversions_take_their_arguments_whole)
