@@ -9,6 +9,9 @@
 
 #include "muster/receive.h"
 
+#define MUSTER_MAX_BATCH (1 << 20) /* messages for one call of a handler */
+#define MUSTER_MAX_POOL 1024       /* handlers, each of which has a thread */
+
 /*
  * A handler borrows its messages, and returns 0 or fails. If it fails, what its context has not
  * acknowledged or committed is delivered again after the destination's back-off. Once a message is
@@ -33,7 +36,8 @@ typedef struct muster_pool muster_pool;
 
 /*
  * Runs `size` handlers at once, in the manner of message-driven beans. Each message is handled in a
- * transaction, which commits if the handler returns 0. On a topic they share one subscription.
+ * transaction, which commits if the handler returns 0. On a topic they share one subscription. If
+ * not all of them can start, none has run.
  */
 MUSTER_API int muster_pool_open(muster_space *space, muster_destination from,
                                 const muster_consumer_options *options, size_t size,

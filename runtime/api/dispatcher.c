@@ -22,7 +22,7 @@ struct dispatcher {
     struct context *waits_for; /* whose handler its own is waiting for, under `waits_lock` */
 };
 
-struct waiter {
+struct handler_wait {
     struct list link, sleepers;
     bool done;
 };
@@ -93,7 +93,7 @@ void dispatcher_leave(struct dispatcher *dispatcher)
     dispatcher->context->running = NULL;
     uv_timer_stop(&dispatcher->slow);
     for (struct list *link; (link = list_shift(&dispatcher->waiters));) {
-        struct waiter *waiter = CONTAINER_OF(link, struct waiter, link);
+        struct handler_wait *waiter = CONTAINER_OF(link, struct handler_wait, link);
         waiter->done = true;
         runner_wake(&waiter->sleepers);
     }
@@ -165,18 +165,17 @@ int dispatcher_start(struct context *context)
     list_init(&dispatcher->ready);
     list_init(&dispatcher->sleepers);
     list_init(&dispatcher->waiters);
-    int failed = runner_spawn(&dispatcher->thread, run, dispatcher);
-    if (failed) {
+    int status = runner_spawn(&dispatcher->thread, run, dispatcher, api_error());
+    if (status) {
         free(dispatcher);
-        return api_fail(MUSTER_EIO, "cannot start a thread for listeners: %s", strerror(failed));
+        return status;
     }
     uv_timer_init(context->engine->runner.loop, &dispatcher->slow);
     dispatcher->slow.data = context->dispatcher = dispatcher;
     return MUSTER_OK;
 }
 
-/* Notes that the caller waits for this context's handler. False if that one waits for the caller.
- */
+/* Notes that the caller waits for this context's handler. False if that would never end. */
 static bool begin_waiting(struct context *context)
 {
     if (!runner_may_block(&context->engine->runner))
@@ -203,7 +202,7 @@ static void end_waiting(void)
 
 void dispatcher_await(struct dispatcher *dispatcher)
 {
-    struct waiter waiter = {.done = false};
+    struct handler_wait waiter = {.done = false};
 
     if (!begin_waiting(dispatcher->context))
         return;

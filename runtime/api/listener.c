@@ -9,8 +9,7 @@
 #include "runtime/io/ticker.h"
 
 enum {
-    RETRY_MS = 200, /* after a take has failed */
-    LARGEST_BATCH = 1 << 20,
+    RETRY_MS = 200 /* after a take has failed */
 };
 
 struct listener {
@@ -194,8 +193,8 @@ static int check(const muster_consumer *consumer, const struct listener *wanted)
 {
     if (!wanted->handler && !wanted->batch_handler)
         return api_fail(MUSTER_EINVAL, "the handler is NULL");
-    if (wanted->size == 0 || wanted->size > LARGEST_BATCH)
-        return api_fail(MUSTER_EINVAL, "a batch has 1 to %d messages", LARGEST_BATCH);
+    if (wanted->size == 0 || wanted->size > MUSTER_MAX_BATCH)
+        return api_fail(MUSTER_EINVAL, "a batch has 1 to %d messages", MUSTER_MAX_BATCH);
     if (consumer->kind == CONSUMER_BROWSER)
         return api_fail(MUSTER_EINVAL, "a browser cannot have a listener");
     if (consumer->listener || consumer->options.notify)

@@ -91,7 +91,7 @@ static void *run(void *arg)
     return NULL;
 }
 
-int runner_spawn(pthread_t *thread, void *(*body)(void *arg), void *arg)
+int runner_spawn(pthread_t *thread, void *(*body)(void *arg), void *arg, struct error *error)
 {
     sigset_t all, before;
 
@@ -99,7 +99,12 @@ int runner_spawn(pthread_t *thread, void *(*body)(void *arg), void *arg)
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int failed = pthread_create(thread, NULL, body, arg);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return failed;
+    if (failed == EAGAIN)
+        return error_set(error, MUSTER_ELIMIT,
+                         "cannot start a thread: the process has reached its limit of threads, or "
+                         "has no memory for another stack");
+    return failed ? error_set(error, MUSTER_EIO, "cannot start a thread: %s", strerror(failed))
+                  : MUSTER_OK;
 }
 
 static int thread_watch(struct runner *runner, int change, int fd, uint32_t events)
@@ -107,7 +112,12 @@ static int thread_watch(struct runner *runner, int change, int fd, uint32_t even
     return epoll_ctl(runner->sleep_fd, change, fd, &(struct epoll_event){events, .data.fd = fd});
 }
 
-static int start_thread(struct runner *runner)
+static int cannot_make_loop(int cause, struct error *error)
+{
+    return error_set(error, MUSTER_EIO, "cannot make a loop: %s", strerror(cause));
+}
+
+static int start_thread(struct runner *runner, struct error *error)
 {
     runner->wake_fd = runner->stand_in_fd = -1;
     if ((runner->sleep_fd = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
@@ -115,8 +125,8 @@ static int start_thread(struct runner *runner)
         (runner->stand_in_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0 ||
         thread_watch(runner, EPOLL_CTL_ADD, runner->wake_fd, EPOLLIN) ||
         thread_watch(runner, EPOLL_CTL_ADD, uv_backend_fd(runner->loop), EPOLLIN))
-        return errno;
-    return runner_spawn(&runner->thread, run, runner);
+        return cannot_make_loop(errno, error);
+    return runner_spawn(&runner->thread, run, runner, error);
 }
 
 int runner_start(struct runner *runner, uv_loop_t *loop, void (*on_free)(struct runner *runner),
@@ -127,17 +137,18 @@ int runner_start(struct runner *runner, uv_loop_t *loop, void (*on_free)(struct 
         runner_lock(runner);
         return MUSTER_OK;
     }
-    int failed = -uv_loop_init(&runner->own_loop);
-    if (!failed) {
-        uv_mutex_init_recursive(&runner->mutex);
-        runner_lock(runner);
-        runner->refs++;
-        if (!(failed = start_thread(runner)))
-            return MUSTER_OK;
+    int failed = uv_loop_init(&runner->own_loop);
+    if (failed)
+        return cannot_make_loop(-failed, error);
+    uv_mutex_init_recursive(&runner->mutex);
+    runner_lock(runner);
+    runner->refs++;
+    int status = start_thread(runner, error);
+    if (status) {
         uv_mutex_unlock(&runner->mutex);
         release_own_loop(runner);
     }
-    return error_set(error, MUSTER_EIO, "cannot start a thread and its loop: %s", strerror(failed));
+    return status;
 }
 
 /* The holder is about to wait without the lock. */

@@ -46,7 +46,7 @@ static inline bool runner_has_thread(const struct runner *runner)
 }
 
 /* As pthread_create. Signals are the host program's business, so the thread blocks them all. */
-int runner_spawn(pthread_t *thread, void *(*body)(void *arg), void *arg);
+int runner_spawn(pthread_t *thread, void *(*body)(void *arg), void *arg, struct error *error);
 
 void runner_lock(struct runner *runner);
 void runner_unlock(struct runner *runner);

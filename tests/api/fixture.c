@@ -1,5 +1,6 @@
 #include "tests/api/fixture.h"
 
+#include <dirent.h>
 #include <ftw.h>
 #include <unistd.h>
 
@@ -31,6 +32,18 @@ void check_status(const char *file, int line, const char *what, int status, int 
 int64_t now_ms(void)
 {
     return (int64_t)(uv_hrtime() / 1000000);
+}
+
+int count_entries(const char *path)
+{
+    DIR *folder = opendir(path);
+    int count = 0;
+
+    CHECK(folder);
+    while (readdir(folder))
+        count++;
+    closedir(folder);
+    return count;
 }
 
 static struct keepsake *keepsake_new(void)
@@ -149,6 +162,7 @@ int site_open(void **scheme)
     setenv("XDG_RUNTIME_DIR", site.folder, 1);
     unsetenv("MUSTER_URL");
     unsetenv("MUSTER_SPACE");
+    unsetenv("MUSTER_KEY_FILE");
 
     jobs = TEMPLATE("job :int");
     if (*scheme) {

@@ -88,6 +88,7 @@ void check_status(const char *file, int line, const char *what, int status, int 
     CHECK(now_ms() < until_ms && #condition)
 
 int64_t now_ms(void);
+int count_entries(const char *path); /* of a folder, such as /proc/self/fd */
 
 /* Frees the tuple or the template when the test ends. */
 muster_tuple *kept(muster_tuple *tuple);

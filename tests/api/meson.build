@@ -26,6 +26,7 @@ foreach name : [
   'loop',
   'message',
   'open',
+  'pool',
   'queue',
   'reconnect',
   'request',
