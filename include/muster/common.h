@@ -14,7 +14,10 @@
 
 #define MUSTER_FORMAT(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 
-/* A call that returns `int` returns one of these. The numbers also travel on the wire. */
+/*
+ * A call that returns `int` returns one of these. The numbers also travel on the wire. Unless it is
+ * asynchronous, one that fails leaves NULL for the handle, tuple or message that it was to give.
+ */
 enum muster_status {
     MUSTER_OK = 0,
     MUSTER_ETIMEOUT = -1,     /* no match before the timeout */
@@ -22,7 +25,7 @@ enum muster_status {
     MUSTER_EUNREACHABLE = -3, /* no node answered, and nothing was changed */
     MUSTER_ELEASE = -4,       /* the lease is no longer yours */
     MUSTER_EUNKNOWN = -5,     /* the change may or may not have been made */
-    MUSTER_ELIMIT = -6,       /* over one of the node's limits */
+    MUSTER_ELIMIT = -6,       /* over a limit of the node's, or on threads */
     MUSTER_EFULL = -7,        /* the disk is full */
     MUSTER_ENOMEM = -8,       /* an allocation failed */
     MUSTER_EIO = -9,          /* a system call failed */

@@ -46,7 +46,7 @@ MUSTER_API void muster_future_cancel(muster_future *future);
  */
 MUSTER_API int muster_future_chain(muster_future *future, bool lenient);
 
-/* How many tuples were written, fetched, retried, parked by a release, or found unwanted. */
+/* How many the call wrote, fetched, retried, parked, purged, sent back or counted. */
 MUSTER_API size_t muster_future_size(const muster_future *future);
 
 /* Hands over a fetched tuple, counted from 0, for the caller to free. NULL the second time. */

@@ -95,7 +95,7 @@ typedef struct muster_group_options {
     const char *multicast;  /* an IP multicast address, for discovery and for messages */
     const char *interface;  /* to multicast on, by name: that of `bind` */
     int ttl;                /* of multicast: 1 */
-    const char *key_file;   /* from muster_keygen: encrypts and authenticates every datagram */
+    const char *key_file;   /* see key.h: encrypts and authenticates every datagram */
     bool closed;            /* a founder's choice: outsiders cannot send */
     int64_t join_ms;        /* how long to look at first: 5 s, or with a roster MUSTER_FOREVER */
 
@@ -126,8 +126,8 @@ MUSTER_API int muster_group_send_to(muster_group *group, uint64_t member, const 
                                     size_t size);
 
 /* The next event, or MUSTER_ETIMEOUT. A member that does not ask slows the senders. */
-MUSTER_API int muster_group_next(muster_group *group, int64_t timeout_ms,
-                                 muster_group_event *event);
+MUSTER_API int muster_group_next(muster_group *group, muster_group_event *event,
+                                 int64_t timeout_ms);
 
 /* Holds back the event callback, or lets it go on. The member stays, and the senders slow. */
 MUSTER_API void muster_group_pause(muster_group *group, bool paused);
@@ -153,8 +153,5 @@ MUSTER_API int muster_shout(const char *name, const muster_group_options *option
                             size_t size);
 MUSTER_API int muster_members(const char *name, const muster_group_options *options,
                               muster_view **view);
-
-/* Writes new credentials to a file that only this user can read. It never replaces a file. */
-MUSTER_API int muster_keygen(const char *path);
 
 #endif

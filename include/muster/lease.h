@@ -29,8 +29,8 @@ MUSTER_API int muster_renew(muster_space *space, const char *token);
 MUSTER_API int muster_renew_async(muster_space *space, const char *const *tokens, size_t count,
                                   muster_future **future);
 
-/* As a release's delay: the lease's own back-off. */
-#define MUSTER_BACKOFF INT64_C(-1)
+/* As a release's delay: the lease's own back-off. MUSTER_NO_BACKOFF is the same as 0. */
+#define MUSTER_BACKOFF INT64_C(-2)
 
 /*
  * Ends the lease as a failed attempt. The tuple regains its place after the delay or, if it is out

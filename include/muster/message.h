@@ -97,6 +97,6 @@ typedef struct muster_headers {
 } muster_headers;
 
 /* Never NULL. */
-MUSTER_API const muster_headers *muster_message_headers(muster_message *message);
+MUSTER_API const muster_headers *muster_message_headers(const muster_message *message);
 
 #endif

@@ -7,6 +7,7 @@
 #include "muster/destination.h"
 #include "muster/future.h"
 #include "muster/group.h"
+#include "muster/key.h"
 #include "muster/lease.h"
 #include "muster/listen.h"
 #include "muster/message.h"

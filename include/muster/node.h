@@ -17,7 +17,7 @@ typedef struct muster_node_options {
     const char *folder;     /* made if missing, and locked; NULL keeps everything in memory */
     size_t max_memory;      /* bytes past which writes are refused: half of what the machine has */
     size_t max_connections; /* 10,000, or fewer if the process has too few descriptors */
-    const char *key_file;   /* from muster_keygen: TCP listeners speak only TLS, and demand it */
+    const char *key_file;   /* see key.h: TCP listeners speak only TLS, and demand it */
     /* For a cluster: the UDP addresses of its 3 or 5 nodes, as "HOST:PORT,...", and this one's. */
     const char *roster, *bind;
     muster_failure_cb *on_failure;
@@ -38,18 +38,15 @@ MUSTER_API int muster_node_listen(muster_node *node, const char *url, const char
 
 /*
  * As muster_open, for a client in this process, which needs no socket and no key. Whatever the
- * options say, it is on the node's loop, and its callbacks must not close the node. Once the node
- * is closed, open calls fail as after a lost connection, and later ones with MUSTER_ECANCELED.
+ * options say, it is on the node's loop, and it ignores the environment. Its callbacks must not
+ * close the node. Once that is closed, open calls fail as after a lost connection, and later ones
+ * with MUSTER_ECANCELED.
  */
-MUSTER_API int muster_node_connect(muster_node *node, muster_space **space,
-                                   const muster_options *options);
+MUSTER_API int muster_node_connect(muster_node *node, const muster_options *options,
+                                   muster_space **space);
 
 /* As muster_stats, but at once, however the node is. */
 MUSTER_API int muster_node_stats(muster_node *node, muster_tuple **stats);
-
-/* A password that follows from a key file and tells nothing of the key, for other protocols. */
-#define MUSTER_KEY_TOKEN_SIZE 33
-MUSTER_API int muster_key_token(const char *key_file, char token[MUSTER_KEY_TOKEN_SIZE]);
 
 /* Drops the connections and closes the folder. The node is freed as the loop runs. */
 MUSTER_API void muster_node_close(muster_node *node);

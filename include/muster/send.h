@@ -44,7 +44,8 @@ MUSTER_API int muster_request(muster_space *space, muster_destination to, muster
                               muster_message **reply, int64_t timeout_ms);
 
 /* Sends `reply` to the request's reply-to, with the correlation id that muster_request awaits. */
-MUSTER_API int muster_reply(muster_space *space, muster_message *request, muster_message *reply);
+MUSTER_API int muster_reply(muster_space *space, const muster_message *request,
+                            muster_message *reply);
 
 typedef struct muster_advertisement muster_advertisement;
 

@@ -32,8 +32,7 @@ typedef struct muster_options {
     const char *space;    /* "default"; or on a node, $MUSTER_SPACE if that is set */
     int64_t connect_ms;   /* how long the first connection is tried: 2 s, or MUSTER_FOREVER */
     int64_t reconnect_ms; /* and a lost one, before calls fail: 30 s, or MUSTER_FOREVER */
-    /* From muster_keygen: TCP is then always TLS. NULL means $MUSTER_KEY_FILE, and "" no key. */
-    const char *key_file;
+    const char *key_file; /* see key.h: TCP is then always TLS */
     /* As in JMS, it scopes subscriptions' names and says whose messages are local. No colon. */
     const char *client_id;
     muster_connection_cb *on_connection;
@@ -139,8 +138,7 @@ MUSTER_API int muster_wait(muster_space *space, const muster_template *pattern, 
 MUSTER_API int muster_wait_async(muster_space *space, const muster_template *pattern,
                                  int64_t timeout_ms, muster_future **future);
 
-/* Of the first 100 ready matches, counts those that no connected client has lately asked to take.
- */
+/* Of the first 100 ready matches, counts those that no connected client lately tried to take. */
 MUSTER_API int muster_unwanted(muster_space *space, const muster_template *pattern, size_t *count);
 MUSTER_API int muster_unwanted_async(muster_space *space, const muster_template *pattern,
                                      muster_future **future);

@@ -28,8 +28,7 @@ typedef struct muster_value {
         size_t count; /* an array's items, or a map's pairs */
         int8_t ext_type;
     };
-    /* STR (UTF-8, with no final NUL), BYTES and EXT: the bytes. ARRAY and MAP: the items' msgpack.
-     */
+    /* STR (UTF-8, no final NUL), BYTES and EXT: the bytes. ARRAY and MAP: the items' msgpack. */
     const char *data;
     size_t size;
 } muster_value;

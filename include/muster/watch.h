@@ -35,10 +35,13 @@ MUSTER_API int muster_watch_async(muster_space *space, const muster_template *pa
                                   muster_future **future);
 
 /* The next event, or MUSTER_ETIMEOUT. Up to 32 MiB are queued; what comes beyond that is a gap. */
-MUSTER_API int muster_watcher_next(muster_watcher *watcher, int64_t timeout_ms,
-                                   muster_event *event);
+MUSTER_API int muster_watcher_next(muster_watcher *watcher, muster_event *event,
+                                   int64_t timeout_ms);
 
-/* Stops and frees the watcher, before or after its space is closed. */
+/*
+ * Stops and frees the watcher, before or after its space is closed. A muster_watcher_next in
+ * another thread ends with MUSTER_ECANCELED.
+ */
 MUSTER_API void muster_watcher_close(muster_watcher *watcher);
 
 #endif

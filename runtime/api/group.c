@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/utf8.h"
+#include "runtime/api/environment.h"
 #include "runtime/api/status.h"
 
 enum {
@@ -150,9 +151,10 @@ int api_group_open(muster_group **group, const char *name, const muster_group_op
                    enum group_role role, struct slice shout)
 {
     char own_name[MUSTER_MAX_MEMBER_NAME_BYTES + 1];
+    muster_group_options addresses = *options;
     struct member_options wanted = {
         .group = name,
-        .addresses = options,
+        .addresses = &addresses,
         .core = {.role = role,
                  .name = options->name ? options->name : default_name(own_name),
                  .closed = options->closed,
@@ -167,6 +169,7 @@ int api_group_open(muster_group **group, const char *name, const muster_group_op
     int status;
 
     *group = NULL;
+    addresses.key_file = environment_key_file(options->key_file);
     if ((status = check_name(name, "group", MUSTER_MAX_NAME_BYTES)) ||
         (status = check_name(wanted.core.name, "member", MUSTER_MAX_MEMBER_NAME_BYTES)) ||
         (status = api_check_timeout(options->join_ms)) ||

@@ -236,7 +236,7 @@ static int await_event(muster_group *group, int64_t timeout_ms, muster_group_eve
     return MUSTER_OK;
 }
 
-int muster_group_next(muster_group *group, int64_t timeout_ms, muster_group_event *event)
+int muster_group_next(muster_group *group, muster_group_event *event, int64_t timeout_ms)
 {
     int status = api_check_timeout(timeout_ms);
 

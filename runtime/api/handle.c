@@ -6,6 +6,7 @@
 #include "muster/transaction.h"
 #include "runtime/api/context.h"
 #include "runtime/api/debts.h"
+#include "runtime/api/environment.h"
 #include "runtime/api/request.h"
 #include "runtime/api/status.h"
 #include "runtime/api/temporary.h"
@@ -50,25 +51,15 @@ static void on_link_event(void *arg, enum link_event event, const struct error *
     runner_unlock(&engine->runner);
 }
 
-static const char *or_environment(const char *given, const char *variable)
-{
-    const char *inherited = getenv(variable);
-    return given ? given : inherited && *inherited ? inherited : NULL;
-}
-
 static int open_transport(struct transport **transport, uv_loop_t *loop,
                           const struct whereabouts *node, const char *key_file)
 {
-    const char *url = or_environment(node->url, "MUSTER_URL");
-
     if (node->host)
         return transport_open_guest(transport, node->host, node->guests, node->label, api_error());
-    key_file = key_file && !*key_file ? NULL : or_environment(key_file, "MUSTER_KEY_FILE");
-    if (url && strcmp(url, "memory:") == 0)
-        return transport_open_embedded(transport, loop, NULL, api_error());
-    if (url && strncmp(url, "dir:", 4) == 0)
-        return transport_open_embedded(transport, loop, url + 4, api_error());
-    return transport_open_sockets(transport, loop, url, key_file, api_error());
+    if (node->embedded)
+        return transport_open_embedded(transport, loop, node->folder, api_error());
+    return transport_open_sockets(transport, loop, node->urls, environment_key_file(key_file),
+                                  api_error());
 }
 
 static int64_t patience_ms(int64_t given_ms, int64_t default_ms)
@@ -221,17 +212,21 @@ int handle_open(muster_space **space, const struct whereabouts *node, const must
 int muster_open(muster_space **space, const char *url, const muster_options *options)
 {
     muster_options own = options ? *options : (muster_options){0};
-    const char *place = or_environment(url, "MUSTER_URL");
+    struct whereabouts node = {.urls = environment_default(url, "MUSTER_URL")};
 
-    if (!place || (strcmp(place, "memory:") != 0 && strncmp(place, "dir:", 4) != 0))
-        own.space = or_environment(own.space, "MUSTER_SPACE");
-    return handle_open(space, &(struct whereabouts){.url = url}, &own);
+    if (node.urls && strncmp(node.urls, "dir:", 4) == 0)
+        node.folder = node.urls + 4;
+    node.embedded = node.folder || (node.urls && strcmp(node.urls, "memory:") == 0);
+    if (!node.embedded)
+        own.space = environment_default(own.space, "MUSTER_SPACE");
+    return handle_open(space, &node, &own);
 }
 
 int muster_named(muster_space *space, const char *name, muster_space **named)
 {
     int status = check_name(name_or_default(name));
 
+    *named = NULL;
     if (status)
         return status;
     handle_lock(space);
@@ -240,6 +235,7 @@ int muster_named(muster_space *space, const char *name, muster_space **named)
 
 int muster_context(muster_space *space, muster_ack_mode mode, muster_space **context)
 {
+    *context = NULL;
     if ((unsigned)mode > MUSTER_TRANSACTED)
         return api_fail(MUSTER_EINVAL, "there is no such mode of acknowledgement");
     handle_lock(space);

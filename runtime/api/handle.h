@@ -39,11 +39,15 @@ struct muster_space {
     size_t refs; /* the program's until it closes the handle, and one for each consumer */
 };
 
-/* A node's URL, or else a node of this process and the list of its clients here. */
+/* A node is reached over sockets, or is the handle's own, or is another in this process. */
 struct whereabouts {
-    const char *url;
+    const char *urls; /* NULL for the default node */
+
+    bool embedded;
+    const char *folder; /* NULL in memory */
+
     struct host *host;
-    struct list *guests;
+    struct list *guests; /* the host's clients in this process */
     const char *label;
 };
 

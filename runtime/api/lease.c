@@ -68,8 +68,7 @@ int muster_put_back(muster_space *space, const char *token)
     return await_size(future, status, NULL);
 }
 
-/* A reason is a note, and no cause to refuse a release: what does not fit, or is not text, is cut.
- */
+/* A reason is only a note, so what does not fit, or is not text, is cut and not refused. */
 static struct slice fit_reason(const char *reason)
 {
     if (!reason)
@@ -83,7 +82,7 @@ static struct order order_release(struct buffer *args, uint64_t token, int64_t d
 {
     buffer_truncate(args, 0);
     pack_uint(args, token);
-    pack_int(args, delay_ms);
+    pack_int(args, delay_ms == MUSTER_BACKOFF ? WIRE_USUAL : MAX(delay_ms, 0));
     pack_str(args, fit_reason(reason));
     return (struct order){WIRE_RELEASE, CALL_ONCE, .arg_count = 3};
 }
@@ -111,7 +110,7 @@ int muster_release_async(muster_space *space, const char *token, int64_t delay_m
     uint64_t number;
     int status = token_parse(token, &number);
 
-    if (!status && delay_ms != MUSTER_BACKOFF)
+    if (!status && delay_ms != MUSTER_BACKOFF && delay_ms != MUSTER_NO_BACKOFF)
         status = api_check_duration("a delay", delay_ms);
     if (status)
         return status;

@@ -16,6 +16,7 @@ library_sources += files(
   'group_events.c',
   'group_send.c',
   'handle.c',
+  'key.c',
   'lease.c',
   'list.c',
   'listener.c',

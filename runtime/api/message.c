@@ -364,7 +364,7 @@ muster_value muster_message_get(const muster_message *message, const char *name)
     return fields_find(muster_message_properties(message), slice_of(name));
 }
 
-const muster_headers *muster_message_headers(muster_message *message)
+const muster_headers *muster_message_headers(const muster_message *message)
 {
     message_unfold(message);
     return &message->headers;

@@ -1,12 +1,11 @@
 #include "muster/node.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
+#include "runtime/api/environment.h"
 #include "runtime/api/handle.h"
 #include "runtime/api/status.h"
 #include "runtime/api/tuple.h"
-#include "runtime/io/key.h"
 #include "runtime/io/server.h"
 
 struct muster_node {
@@ -16,21 +15,22 @@ struct muster_node {
 
 int muster_node_open(muster_node **node, struct uv_loop_s *loop, const muster_node_options *options)
 {
-    static const muster_node_options defaults;
-    const muster_node_options *chosen = options ? options : &defaults;
+    muster_node_options own = options ? *options : (muster_node_options){0};
     struct tls_context *tls;
     struct host *host;
-    int status = tls_context_open(&tls, chosen->key_file, api_error());
 
+    *node = NULL;
+    own.key_file = environment_key_file(own.key_file);
+    int status = tls_context_open(&tls, own.key_file, api_error());
     if (status)
         return status;
     muster_node *made = malloc(sizeof *made);
-    if ((status = made ? host_open(&host, loop, chosen, api_error()) : api_no_memory())) {
+    if ((status = made ? host_open(&host, loop, &own, api_error()) : api_no_memory())) {
         tls_context_free(tls);
         free(made);
         return status;
     }
-    server_init(&made->server, loop, host, tls, chosen->roster);
+    server_init(&made->server, loop, host, tls, own.roster);
     list_init(&made->guests);
     *node = made;
     return MUSTER_OK;
@@ -47,7 +47,7 @@ int muster_node_listen(muster_node *node, const char *url, const char **bound)
                   : server_listen(&node->server, &address, bound ? bound : &unused, api_error());
 }
 
-int muster_node_connect(muster_node *node, muster_space **space, const muster_options *options)
+int muster_node_connect(muster_node *node, const muster_options *options, muster_space **space)
 {
     struct whereabouts here = {.host = node->server.peers.host, .guests = &node->guests};
     muster_options own = options ? *options : (muster_options){0};
@@ -71,17 +71,6 @@ int muster_node_stats(muster_node *node, muster_tuple **stats)
     }
     buffer_free(&packed);
     return *stats ? MUSTER_OK : api_no_memory();
-}
-
-int muster_key_token(const char *key_file, char token[MUSTER_KEY_TOKEN_SIZE])
-{
-    struct secret secret;
-    int status = key_read_secret(key_file, "token", &secret, api_error());
-
-    for (size_t i = 0; !status && i < MUSTER_KEY_TOKEN_SIZE / 2; i++)
-        snprintf(token + 2 * i, 3, "%02x", secret.bytes[i]);
-    secret_wipe(&secret);
-    return status;
 }
 
 void muster_node_close(muster_node *node)

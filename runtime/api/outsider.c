@@ -3,7 +3,6 @@
 
 #include "runtime/api/group.h"
 #include "runtime/api/status.h"
-#include "runtime/io/key.h"
 
 static int open_outsider(muster_group **group, const char *name, const muster_group_options *given,
                          enum group_role role, struct slice shout)
@@ -22,7 +21,7 @@ static int await_kind(muster_group *group, muster_group_event_kind kind, muster_
 {
     int status;
 
-    while (!(status = muster_group_next(group, MUSTER_FOREVER, event)))
+    while (!(status = muster_group_next(group, event, MUSTER_FOREVER)))
         if (event->kind == kind || event->kind == MUSTER_GROUP_ENDED)
             return event->status;
     return status;
@@ -84,9 +83,4 @@ int muster_members(const char *name, const muster_group_options *options, muster
     if (!(status = await_kind(group, MUSTER_GROUP_VIEW, &event)))
         status = copy_view(view, event.view);
     return close_outsider(group, status);
-}
-
-int muster_keygen(const char *path)
-{
-    return key_generate(path, api_error());
 }

@@ -224,7 +224,7 @@ int muster_request(muster_space *space, muster_destination to, muster_message *r
     return status;
 }
 
-int muster_reply(muster_space *space, muster_message *request, muster_message *reply)
+int muster_reply(muster_space *space, const muster_message *request, muster_message *reply)
 {
     if (!request || !reply)
         return api_fail(MUSTER_EINVAL, "a message is NULL");

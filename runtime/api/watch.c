@@ -11,6 +11,7 @@
 
 struct muster_watcher {
     struct stream *stream;
+    size_t refs; /* the program's, and one for each call that is waiting */
     muster_event_cb *callback;
     void *arg;
 
@@ -99,7 +100,7 @@ int muster_watch_async(muster_space *space, const muster_template *pattern,
 
     if (!made)
         return api_no_memory();
-    *made = (muster_watcher){.callback = callback, .arg = arg};
+    *made = (muster_watcher){.refs = 1, .callback = callback, .arg = arg};
     backlog_init(&made->backlog);
 
     struct buffer *args = handle_lock(space);
@@ -128,29 +129,43 @@ int muster_watch(muster_space *space, const muster_template *pattern, muster_wat
     return await_size(future, status, NULL);
 }
 
-int muster_watcher_next(muster_watcher *watcher, int64_t timeout_ms, muster_event *event)
+static void release(muster_watcher *watcher)
+{
+    if (--watcher->refs > 0)
+        return;
+    stream_close(watcher->stream);
+    buffer_free(&watcher->backlog.arrivals);
+    free(watcher);
+}
+
+int muster_watcher_next(muster_watcher *watcher, muster_event *event, int64_t timeout_ms)
 {
     struct runner *runner = &watcher->stream->engine->runner;
     int status = api_check_timeout(timeout_ms);
 
+    *event = (muster_event){MUSTER_EVENT_GAP, .tuple = NULL};
     runner_lock(runner);
+    watcher->refs++;
     while (!status && !pop(watcher, event))
         status = backlog_await(&watcher->backlog, runner, timeout_ms, "event");
+    release(watcher);
     runner_unlock(runner);
     return status;
 }
 
 void muster_watcher_close(muster_watcher *watcher)
 {
+    static const struct error closed = {MUSTER_ECANCELED, "the watcher was closed"};
+
     if (!watcher)
         return;
     struct runner *runner = &watcher->stream->engine->runner;
 
     runner_lock(runner);
-    stream_close(watcher->stream);
+    stream_listen(watcher->stream, NULL, NULL);
     for (muster_event event; pop(watcher, &event);)
         muster_tuple_free(event.tuple);
-    buffer_free(&watcher->backlog.arrivals);
-    free(watcher);
+    on_end(watcher, &closed, false);
+    release(watcher);
     runner_unlock(runner);
 }

@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <openssl/pem.h>
 
-#include "muster/group.h"
+#include "muster/key.h"
 #include "runtime/program/commands.h"
 
 static int run_keygen(struct session *session, const struct arguments *arguments)

@@ -61,7 +61,7 @@ muster_group_event expect(muster_group *group, muster_group_event_kind kind)
 {
     muster_group_event event;
 
-    OK(muster_group_next(group, PATIENCE_MS, &event));
+    OK(muster_group_next(group, &event, PATIENCE_MS));
     if (event.kind != kind)
         die(__FILE__, __LINE__, "an event of another kind", (int)event.kind);
     return event;
@@ -72,7 +72,7 @@ muster_group_event expect_text(muster_group *group, const char *text)
     muster_group_event event;
 
     do
-        OK(muster_group_next(group, PATIENCE_MS, &event));
+        OK(muster_group_next(group, &event, PATIENCE_MS));
     while (event.kind == MUSTER_GROUP_VIEW);
     CHECK(event.kind == MUSTER_GROUP_MESSAGE || event.kind == MUSTER_GROUP_DIRECT);
     CHECK(event.size == strlen(text) && memcmp(event.data, text, event.size) == 0);

@@ -189,7 +189,7 @@ static void run_member(const char *key)
     if (!status)
         status = muster_group_send(member, MUSTER_TOTAL, "hello", 5);
     while (!status && event.kind != MUSTER_GROUP_MESSAGE) {
-        OK(muster_group_next(member, PATIENCE_MS, &event));
+        OK(muster_group_next(member, &event, PATIENCE_MS));
         status = event.status;
     }
     CHECK(!status || allocations_left <= 0);

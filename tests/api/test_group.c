@@ -43,8 +43,8 @@ TEST(each_order_reaches_everyone_and_names_its_sender)
         expect_text(pair.b, "hello");
     }
     assert_in_range(muster_group_silence_ms(pair.b), 0, PATIENCE_MS);
-    FAILS(muster_group_next(pair.a, 0, &(muster_group_event){0}), MUSTER_ETIMEOUT, "no event");
-    FAILS(muster_group_next(pair.a, SHORT_MS, &(muster_group_event){0}), MUSTER_ETIMEOUT, "");
+    FAILS(muster_group_next(pair.a, &(muster_group_event){0}, 0), MUSTER_ETIMEOUT, "no event");
+    FAILS(muster_group_next(pair.a, &(muster_group_event){0}, SHORT_MS), MUSTER_ETIMEOUT, "");
     close_pair(pair);
 }
 
@@ -97,7 +97,7 @@ TEST(a_leaver_sends_what_it_had_queued)
     expect_text(pair.a, "goodbye");
     event = expect(pair.a, MUSTER_GROUP_ENDED);
     assert_true(event.status == MUSTER_OK && event.unknown == 0);
-    FAILS(muster_group_next(pair.a, MUSTER_FOREVER, &event), MUSTER_EINVAL, "ended");
+    FAILS(muster_group_next(pair.a, &event, MUSTER_FOREVER), MUSTER_EINVAL, "ended");
     assert_true(muster_group_silence_ms(pair.a) == INT64_MAX);
 
     expect_text(pair.b, "goodbye");
@@ -227,7 +227,7 @@ static muster_group_event first_event(muster_group *joiner, muster_group *donor)
 {
     muster_group_event event;
 
-    EVENTUALLY((muster_group_next(donor, 0, &event), !muster_group_next(joiner, 0, &event)));
+    EVENTUALLY((muster_group_next(donor, &event, 0), !muster_group_next(joiner, &event, 0)));
     return event;
 }
 
@@ -276,7 +276,7 @@ TEST(a_failed_save_ends_the_donor_and_another_gives_the_state)
     ledgers[0].bytes[7] = 'x';
     muster_group *third = join_with(&ledgers[2]);
     do
-        OK(muster_group_next(first, PATIENCE_MS, &event));
+        OK(muster_group_next(first, &event, PATIENCE_MS));
     while (event.kind == MUSTER_GROUP_VIEW);
     FAILS(event.status, MUSTER_EIO, "could not save");
 
@@ -370,7 +370,7 @@ TEST(a_sender_that_does_not_read_is_told_to_and_then_hears_of_room)
         CHECK(++sent < BLOCKS);
     FAILS(status, MUSTER_EPENDING, "take events");
     do {
-        OK(muster_group_next(member, PATIENCE_MS, &event));
+        OK(muster_group_next(member, &event, PATIENCE_MS));
         CHECK(event.kind == MUSTER_GROUP_ROOM || number_of_block(&event) == read++);
     } while (event.kind != MUSTER_GROUP_ROOM);
     OK(send_block(member, sent));
@@ -410,7 +410,7 @@ TEST(a_paused_member_holds_up_a_blocking_sender_and_loses_nothing)
     fast.group = join("g", OPTIONS(.on_event = count_blocks, .arg = &fast));
     slow.group = join("g", OPTIONS(.on_event = count_blocks, .arg = &slow));
     EVENTUALLY(fast.members == 2 && slow.members == 2);
-    FAILS(muster_group_next(fast.group, 0, &(muster_group_event){0}), MUSTER_EINVAL, "callback");
+    FAILS(muster_group_next(fast.group, &(muster_group_event){0}, 0), MUSTER_EINVAL, "callback");
     muster_group_pause(slow.group, true);
     CHECK(pthread_create(&thread, NULL, send_blocks, &fast) == 0);
 
@@ -467,12 +467,12 @@ TEST(on_a_loop_nothing_blocks_and_an_ended_member_lets_it_stop)
 
     CHECK(uv_loop_init(&loop) == 0);
     muster_group *member = join("g", OPTIONS(.loop = &loop));
-    FAILS(muster_group_next(member, 1, &event), MUSTER_EINVAL, "cannot block");
-    while (muster_group_next(member, 0, &event) == MUSTER_ETIMEOUT)
+    FAILS(muster_group_next(member, &event, 1), MUSTER_EINVAL, "cannot block");
+    while (muster_group_next(member, &event, 0) == MUSTER_ETIMEOUT)
         uv_run(&loop, UV_RUN_ONCE);
     assert_int_equal(event.kind, MUSTER_GROUP_VIEW);
     muster_leave(member);
-    while (muster_group_next(member, 0, &event) == MUSTER_ETIMEOUT)
+    while (muster_group_next(member, &event, 0) == MUSTER_ETIMEOUT)
         uv_run(&loop, UV_RUN_NOWAIT);
     assert_int_equal(event.kind, MUSTER_GROUP_ENDED);
     uv_run(&loop, UV_RUN_DEFAULT);

@@ -151,7 +151,7 @@ static void check_mismatch(const char *members_key, const char *joiners_key, con
         .seeds = address(MEMBER), .key_file = joiners_key, .join_ms = 3 * BRIEF_MS};
 
     FAILS(failure_to_join("g", &options), MUSTER_EUNREACHABLE, words);
-    FAILS(muster_group_next(member, 0, &(muster_group_event){0}), MUSTER_ETIMEOUT, "");
+    FAILS(muster_group_next(member, &(muster_group_event){0}, 0), MUSTER_ETIMEOUT, "");
     muster_group_close(member);
 }
 
@@ -265,7 +265,7 @@ TEST(with_a_key_a_replay_is_dropped_from_anywhere_and_after_a_restart)
     assert_int_equal(replay(recording, OUTSIDER, key), 0);
     assert_int_equal(replay(recording, STRANGER, key), 0);
     assert_true(tap_count_to(OUTSIDER, CHALLENGE) > 0);
-    FAILS(muster_group_next(member, 0, &(muster_group_event){0}), MUSTER_ETIMEOUT, "");
+    FAILS(muster_group_next(member, &(muster_group_event){0}, 0), MUSTER_ETIMEOUT, "");
     muster_group_close(member);
 }
 

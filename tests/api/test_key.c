@@ -33,6 +33,24 @@ TEST(the_option_comes_before_the_environment)
     unsetenv("MUSTER_KEY_FILE");
 }
 
+TEST(a_node_and_a_group_choose_their_keys_as_a_client_does)
+{
+    muster_group *group;
+
+    OK(muster_keygen(key = site_path("", "key")));
+    setenv("MUSTER_KEY_FILE", key, 1);
+    for (int keyed = 0; keyed <= 1; keyed++) {
+        server_start(&site.server, "tcp://127.0.0.1:0",
+                     &(muster_node_options){.key_file = keyed ? NULL : ""});
+        assert_int_equal(try_key(NULL), keyed ? MUSTER_OK : MUSTER_EDENIED);
+        server_stop(&site.server);
+    }
+    setenv("MUSTER_KEY_FILE", site_path("", "absent"), 1);
+    FAILS(muster_join(&group, "g", NULL), MUSTER_EIO, "/absent");
+    OK(muster_join(&group, "g", &(muster_group_options){.key_file = ""}));
+    muster_group_close(group);
+}
+
 static int count_on(uv_loop_t *loop, muster_space *handle)
 {
     muster_future *future;
@@ -70,6 +88,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         NOWHERE(the_option_comes_before_the_environment),
+        NOWHERE(a_node_and_a_group_choose_their_keys_as_a_client_does),
         NOWHERE(the_programs_errors_and_the_librarys_do_not_mix),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

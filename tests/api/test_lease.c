@@ -116,6 +116,16 @@ TEST(the_back_off_doubles)
     }
 }
 
+TEST(a_release_with_no_back_off_has_none)
+{
+    muster_fetch patient = {.backoff_ms = HOUR_MS};
+
+    write_jobs(space, 1, 2);
+    OK(muster_release(space, lease(patient), MUSTER_BACKOFF, NULL));
+    OK(muster_release(space, lease(patient), MUSTER_NO_BACKOFF, NULL));
+    assert_jobs(space, "2");
+}
+
 TEST(neither_putting_back_nor_an_uncounted_lease_is_an_attempt)
 {
     write_jobs(space, 1, 2);
@@ -224,6 +234,7 @@ int main(void)
         EVERYWHERE(a_renewal_starts_the_term_anew),
         EVERYWHERE(a_released_tuple_regains_its_place_until_its_tries_run_out),
         EVERYWHERE(the_back_off_doubles),
+        AT(a_release_with_no_back_off_has_none, "memory:"),
         EVERYWHERE(neither_putting_back_nor_an_uncounted_lease_is_an_attempt),
         EVERYWHERE(abandoning_counts_the_attempt_but_never_parks),
         EVERYWHERE(dead_tuples_are_purged_or_retried),

@@ -89,8 +89,8 @@ TEST(blocking_calls_are_refused)
     muster_future *take = start_take(handle);
     FAILS(muster_future_wait(take, 1), MUSTER_EINVAL, "cannot block");
     OK(muster_watch_async(handle, jobs, NULL, NULL, &watcher, NULL));
-    FAILS(muster_watcher_next(watcher, 1, &event), MUSTER_EINVAL, "cannot block");
-    FAILS(muster_watcher_next(watcher, 0, &event), MUSTER_ETIMEOUT, "");
+    FAILS(muster_watcher_next(watcher, &event, 1), MUSTER_EINVAL, "cannot block");
+    FAILS(muster_watcher_next(watcher, &event, 0), MUSTER_ETIMEOUT, "");
     assert_int_equal(run_count().ready, 0);
 
     muster_close(handle);
@@ -170,7 +170,7 @@ TEST(idle_clients_add_no_work_to_a_run_of_the_loop)
     OK(muster_node_open(&node, &loop, &(muster_node_options){0}));
     OK(muster_node_listen(node, "tcp://127.0.0.1:0", &url));
     for (size_t i = 0; i < 20; i++) {
-        OK(i % 2 ? muster_node_connect(node, &clients[i], NULL)
+        OK(i % 2 ? muster_node_connect(node, NULL, &clients[i])
                  : muster_open(&clients[i], url, &(muster_options){.loop = &loop}));
         handle = clients[i];
         run_count();
@@ -287,7 +287,7 @@ TEST(a_guest_needs_no_socket_and_outlives_its_node)
 
     CHECK(uv_loop_init(&loop) == 0);
     OK(muster_node_open(&node, &loop, NULL));
-    OK(muster_node_connect(node, &handle, NULL));
+    OK(muster_node_connect(node, NULL, &handle));
     post_job(handle, 1);
     assert_int_equal(run_count().ready, 1);
     OK(muster_node_stats(node, &stats));

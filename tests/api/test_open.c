@@ -1,6 +1,5 @@
 /* Addresses, folders and listeners. */
 #include <arpa/inet.h>
-#include <dirent.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -23,6 +22,7 @@ TEST(bad_addresses_and_options_are_refused)
 
     FAILS(try_open(""), MUSTER_EINVAL, "expected unix:PATH or tcp://HOST:PORT");
     FAILS(try_open("memory:x"), MUSTER_EINVAL, "\"memory:x\"");
+    FAILS(try_open("dir:"), MUSTER_EINVAL, "folder");
     FAILS(try_open("unix:"), MUSTER_EINVAL, "path takes 1 to");
     FAILS(try_open(site_path("unix:", "socket,")), MUSTER_EINVAL, "\"\" is not");
     FAILS(try_open("tcp://127.0.0.1"), MUSTER_EINVAL, "HOST:PORT");
@@ -31,6 +31,18 @@ TEST(bad_addresses_and_options_are_refused)
     FAILS(muster_open(&opened, "memory:", &(muster_options){.space = ""}), MUSTER_EINVAL, "name");
     FAILS(muster_open(&opened, "memory:", &(muster_options){.reconnect_ms = -2}), MUSTER_EINVAL,
           "timeout");
+}
+
+TEST(a_failed_call_leaves_no_handle)
+{
+    muster_space *named = space, *context = space;
+    muster_node *node = (void *)space;
+
+    FAILS(muster_named(space, "", &named), MUSTER_EINVAL, "name");
+    FAILS(muster_context(space, (muster_ack_mode)9, &context), MUSTER_EINVAL, "mode");
+    FAILS(muster_node_open(&node, NULL, &(muster_node_options){.key_file = site_path("", "none")}),
+          MUSTER_EIO, "/none");
+    assert_false(named || context || node);
 }
 
 TEST(an_absent_node_is_named)
@@ -129,28 +141,16 @@ TEST(a_node_refuses_what_is_taken_or_beyond_loopback)
     OK(muster_open(&space, site.url, NULL));
 }
 
-static int open_descriptors(void)
-{
-    DIR *folder = opendir("/proc/self/fd");
-    int count = 0;
-
-    CHECK(folder);
-    while (readdir(folder))
-        count++;
-    closedir(folder);
-    return count;
-}
-
 TEST(closing_gives_back_every_descriptor)
 {
-    int before = open_descriptors();
+    int before = count_entries("/proc/self/fd");
 
     for (int i = 0; i < 5; i++) {
         muster_close(space);
         FAILS(try_open("nonsense"), MUSTER_EINVAL, "");
         OK(muster_open(&space, site.url, NULL));
     }
-    EVENTUALLY(open_descriptors() == before);
+    EVENTUALLY(count_entries("/proc/self/fd") == before);
 }
 
 /* The port is bound, so that it is nobody else's, but nothing listens on it. */
@@ -199,6 +199,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         NOWHERE(bad_addresses_and_options_are_refused),
+        AT(a_failed_call_leaves_no_handle, "memory:"),
         NOWHERE(an_absent_node_is_named),
         AT(no_url_means_the_environment_and_then_the_default_node, "tcp:"),
         NOWHERE(a_default_folder_that_others_can_enter_is_refused),

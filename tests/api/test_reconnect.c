@@ -198,7 +198,7 @@ TEST(a_client_gives_up_says_what_is_unknown_and_tries_again)
     assert_true(losses == 1 && arrivals == 1);
 
     proxy.refuses = false;
-    OK(muster_watcher_next(watcher, PATIENCE_MS, &event));
+    OK(muster_watcher_next(watcher, &event, PATIENCE_MS));
     assert_true(event.kind == MUSTER_EVENT_GAP && !event.tuple && event.missed == -1);
     write_jobs(far, 3, 3);
     assert_true(losses == 1 && arrivals == 2);

@@ -12,7 +12,7 @@ static void expect(muster_watcher *watcher, muster_event_kind kind, int number)
 {
     muster_event event;
 
-    OK(muster_watcher_next(watcher, PATIENCE_MS, &event));
+    OK(muster_watcher_next(watcher, &event, PATIENCE_MS));
     assert_int_equal(event.kind, kind);
     assert_int_equal(kind == MUSTER_EVENT_GAP ? event.missed : number_of(event.tuple), number);
 }
@@ -32,8 +32,8 @@ TEST(a_watcher_hears_of_matches_that_come_and_go_for_good)
     expect(watcher, MUSTER_EVENT_WRITE, 2);
     expect(watcher, MUSTER_EVENT_TAKE, 1);
     expect(watcher, MUSTER_EVENT_TAKE, 2);
-    FAILS(muster_watcher_next(watcher, 0, &event), MUSTER_ETIMEOUT, "no event");
-    FAILS(muster_watcher_next(watcher, 1, &event), MUSTER_ETIMEOUT, "no event");
+    FAILS(muster_watcher_next(watcher, &event, 0), MUSTER_ETIMEOUT, "no event");
+    FAILS(muster_watcher_next(watcher, &event, 1), MUSTER_ETIMEOUT, "no event");
     muster_watcher_close(watcher);
     EVENTUALLY(figure(space, "waiting") == 0);
 }
@@ -133,9 +133,38 @@ TEST(a_watcher_outlives_its_space_with_what_it_has_queued)
     muster_close(space);
     space = NULL;
     expect(read, MUSTER_EVENT_WRITE, 1);
-    FAILS(muster_watcher_next(read, MUSTER_FOREVER, &event), MUSTER_ECANCELED, "");
+    FAILS(muster_watcher_next(read, &event, MUSTER_FOREVER), MUSTER_ECANCELED, "");
     muster_watcher_close(read);
     muster_watcher_close(unread);
+}
+
+static _Thread_local muster_watcher *awaited;
+
+static void close_awaited(muster_future *future, int status, void *arg)
+{
+    (void)status, (void)arg;
+    muster_future_free(future);
+    muster_watcher_close(awaited);
+    awaited = NULL;
+}
+
+/* Only a callback that runs inside the wait can be sure that it has begun. */
+TEST(closing_a_watcher_ends_the_wait_for_its_next_event)
+{
+    muster_watcher *watcher = watch(jobs);
+    muster_future *count;
+    muster_event event;
+    int status;
+
+    do {
+        OK(muster_count_async(space, jobs, &count));
+        muster_future_then(count, close_awaited, NULL);
+        awaited = watcher;
+        status = muster_watcher_next(watcher, &event, SHORT_MS);
+        awaited = NULL;
+    } while (status == MUSTER_ETIMEOUT);
+    FAILS(status, MUSTER_ECANCELED, "the watcher was closed");
+    assert_int_equal(figure(space, "waiting"), 0);
 }
 
 int main(void)
@@ -148,6 +177,7 @@ int main(void)
         EVERYWHERE(a_callback_that_closes_its_watcher_hears_no_more),
         EVERYWHERE(a_watch_may_be_refused_or_closed_before_it_begins),
         EVERYWHERE(a_watcher_outlives_its_space_with_what_it_has_queued),
+        AT(closing_a_watcher_ends_the_wait_for_its_next_event, "memory:"),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

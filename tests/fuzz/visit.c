@@ -63,7 +63,7 @@ static void stock(muster_node *node)
     muster_message *message = muster_messagef("1.5 n=true");
     muster_space *space;
 
-    must(tuple && message && muster_node_connect(node, &space, NULL) == MUSTER_OK);
+    must(tuple && message && muster_node_connect(node, NULL, &space) == MUSTER_OK);
     must(muster_write_async(space, &tuple, 1, NULL) == MUSTER_OK);
     must(muster_send_async(space, muster_queue("q"), &message, 1, NULL) == MUSTER_OK);
     muster_tuple_free(tuple);

@@ -57,7 +57,7 @@ int console_connect(struct gateway *gateway, const char *label, const char *name
 {
     muster_options options = {
         .space = name, .label = label, .connect_ms = PATIENCE_MS, .reconnect_ms = PATIENCE_MS};
-    return muster_node_connect(gateway->node, space, &options);
+    return muster_node_connect(gateway->node, &options, space);
 }
 
 static bool open_console(struct gateway *gateway)

@@ -9,7 +9,7 @@
 #include <uv.h>
 #include <xxhash.h>
 
-#include "muster/node.h"
+#include "muster/key.h"
 #include "runtime/program/gateway/secure.h"
 
 enum {

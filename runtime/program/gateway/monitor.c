@@ -218,7 +218,7 @@ static struct monitor *monitor_for(struct gateway *gateway, struct exchange *exc
     if (monitor)
         *monitor = (struct monitor){edge, .probe = {.ask = probe, .answer = answer_health},
                                     .survey = {.ask = survey, .answer = answer_metrics}};
-    if (!monitor || muster_node_connect(gateway->node, &monitor->space, &impatient) ||
+    if (!monitor || muster_node_connect(gateway->node, &impatient, &monitor->space) ||
         muster_named(monitor->space, MUSTER_ALL_SPACES, &monitor->all_spaces)) {
         muster_close(monitor ? monitor->space : NULL);
         free(monitor);

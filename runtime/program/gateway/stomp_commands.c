@@ -108,7 +108,7 @@ static int reach_node(struct stomp_client *client, const char *given_id)
     muster_options options = {
         .connect_ms = NODE_PATIENCE_MS, .client_id = id.data, .label = "stomp"};
     int status = id.failed ? stomp_no_memory(client)
-                           : muster_node_connect(client->gateway->node, &client->space, &options);
+                           : muster_node_connect(client->gateway->node, &options, &client->space);
     text_free(&id);
     return status ? status : stomp_await_node(client);
 }
