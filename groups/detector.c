@@ -48,7 +48,7 @@ void detector_overslept(struct group *group, int64_t by_ms)
 
     view->began_ms += by_ms;
     view->ballot.began_ms += by_ms;
-    for (struct peer *peer = view->peers; peer < view->peers + view->count; peer++) {
+    for (struct view_peer *peer = view->peers; peer < view->peers + view->count; peer++) {
         peer->contact.heard_ms = MIN(peer->contact.heard_ms + by_ms, group->now_ms);
         peer->moved_ms = MIN(peer->moved_ms + by_ms, group->now_ms);
         peer->accuses_ms = group->now_ms;
@@ -72,7 +72,7 @@ static crew find_silent(struct group *group)
     return silent;
 }
 
-static bool lags(const struct view *view, const struct peer *peer)
+static bool lags(const struct view *view, const struct view_peer *peer)
 {
     return peer->status == 0 || peer->has[view->self] < view->streams[view->self].held ||
            (view->self == 0 && peer->has[view->count] < view_records(view)->held);
@@ -85,7 +85,7 @@ static crew find_stuck(struct group *group)
     crew stuck = 0;
 
     for (size_t i = 0; i < view->count; i++) {
-        struct peer *peer = &view->peers[i];
+        struct view_peer *peer = &view->peers[i];
         if (i == view->self || !lags(view, peer) || crew_has(view->silent, i))
             peer->moved_ms = group->now_ms;
         else if (group_is_due(group, peer->moved_ms + GROUP_STUCK_MS))
@@ -179,14 +179,14 @@ static void unblock(struct group *group)
 
     view->blocked_ms = NEVER;
     view->ballot.active_ms = group->now_ms + GRACE_MS;
-    for (struct peer *peer = view->peers; peer < view->peers + view->count; peer++)
+    for (struct view_peer *peer = view->peers; peer < view->peers + view->count; peer++)
         peer->accuses_ms = group->now_ms;
 }
 
 void detector_turn(struct group *group)
 {
     struct view *view = group->view;
-    struct peer *self = &view->peers[view->self];
+    struct view_peer *self = &view->peers[view->self];
 
     view->silent = find_silent(group);
     crew accuses = view->silent | find_stuck(group);

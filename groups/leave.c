@@ -35,7 +35,7 @@ static bool cannot_be_voted_out(const struct group *group)
 void leave_turn(struct group *group)
 {
     struct view *view = group->view;
-    struct peer *self = &view->peers[view->self];
+    struct view_peer *self = &view->peers[view->self];
 
     if (!group->leaving)
         return;

@@ -41,7 +41,7 @@ struct candidate {
     int64_t asked_ms; /* when it last showed that it hears us, by naming our view */
 };
 
-struct search {
+struct group_search {
     struct place contacts[MOST_CONTACTS];
     size_t contact_count, next_contact;
     int64_t next_ms, give_up_ms;
@@ -84,7 +84,7 @@ struct group {
     struct post post;
     struct spool spool;
     struct events events;
-    struct search search;
+    struct group_search search;
     struct candidate candidates[MUSTER_MAX_MEMBERS];
     size_t candidate_count;
     struct shouts shouts;

@@ -20,7 +20,7 @@ enum {
 
 void group_add_contact(struct group *group, const struct place *place)
 {
-    struct search *search = &group->search;
+    struct group_search *search = &group->search;
 
     for (size_t i = 0; i < search->contact_count; i++)
         if (place_equal(&search->contacts[i], place))
@@ -127,7 +127,7 @@ static bool outranks(const struct group *group, const struct candidate *other)
 
 static void found_with_roster(struct group *group)
 {
-    struct search *search = &group->search;
+    struct group_search *search = &group->search;
     struct roll_head head = {group->last_view + 1, ROLL_PROVISIONAL, .count = 1};
     struct seat seats[MUSTER_MAX_MEMBERS] = {own_seat(group)};
     int64_t rank = 0;
@@ -154,7 +154,7 @@ static void found_with_roster(struct group *group)
 
 static void give_up(struct group *group)
 {
-    const struct search *search = &group->search;
+    const struct group_search *search = &group->search;
 
     if (search->shout_tries > 0)
         error_format(&group->end, MUSTER_EUNKNOWN,
@@ -183,7 +183,7 @@ static void ask(struct group *group)
 
 void seek_turn(struct group *group)
 {
-    struct search *search = &group->search;
+    struct group_search *search = &group->search;
 
     if (group->leaving) {
         group_end(group);
@@ -207,7 +207,7 @@ void seek_turn(struct group *group)
  */
 static bool apply_to(struct group *group, const struct roll *roll)
 {
-    struct search *search = &group->search;
+    struct group_search *search = &group->search;
     bool same_founding = roll->founding == search->asked_founding;
 
     if (same_founding && roll->head.id <= search->asked_view)
@@ -221,7 +221,7 @@ static bool apply_to(struct group *group, const struct roll *roll)
 
 void seek_sighted(struct group *group, struct roll *roll, bool blocked, uint64_t shout_count)
 {
-    struct search *search = &group->search;
+    struct group_search *search = &group->search;
     const struct roll *before = has_sighting(group) ? search->sighted : NULL;
     bool provisional = roll->head.flags & ROLL_PROVISIONAL;
 

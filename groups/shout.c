@@ -52,7 +52,7 @@ static bool is_too_old(const struct shouts *shouts, uint64_t since)
 
 void shout_turn(struct group *group)
 {
-    struct search *search = &group->search;
+    struct group_search *search = &group->search;
     const struct roll *roll = search->sighted;
 
     if (roll->founding != search->shout_founding) {

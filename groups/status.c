@@ -28,7 +28,7 @@ static bool is_well_formed(const struct view *view, struct reader vector)
 bool status_read_vector(struct view *view, struct reader *items, size_t member, bool acknowledges)
 {
     struct reader vector = read_array(items);
-    struct peer *peer = &view->peers[member];
+    struct view_peer *peer = &view->peers[member];
 
     if (items->bad || !is_well_formed(view, vector))
         return false;
@@ -89,7 +89,7 @@ static void read_vouched(struct view *view, struct reader stable)
 void status_receive(struct group *group, struct frame *frame, size_t member)
 {
     struct view *view = group->view;
-    struct peer *peer = &view->peers[member];
+    struct view_peer *peer = &view->peers[member];
     uint64_t status = read_uint(&frame->items), flags = read_uint(&frame->items);
     crew accuses = read_uint(&frame->items) & view_everyone(view) & ~crew_of(member);
 
@@ -216,7 +216,7 @@ void status_acknowledge(struct group *group)
 void status_turn(struct group *group)
 {
     struct view *view = group->view;
-    struct peer *self = &view->peers[view->self];
+    struct view_peer *self = &view->peers[view->self];
     unsigned flags = own_flags(group);
 
     if (flags != self->flags)

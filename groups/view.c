@@ -14,7 +14,7 @@ static void seat_peers(struct view *view, uint64_t *vectors, int64_t now_ms)
     size_t streams = view->count + 1, others = 0;
 
     for (size_t i = 0; i < view->count; i++) {
-        view->peers[i] = (struct peer){
+        view->peers[i] = (struct view_peer){
             .contact = {.since_view = view->roll->head.id, .heard_ms = now_ms, .hint_ms = NEVER},
             .has = vectors + PEER_VECTORS * i * streams,
             .acked = vectors + (PEER_VECTORS * i + 1) * streams,
@@ -31,7 +31,7 @@ struct view *view_new(struct roll *roll, int64_t now_ms)
 {
     size_t count = roll->head.count, streams = count + 1;
     size_t size = sizeof(struct view) + streams * sizeof(struct stream) +
-                  count * (sizeof(struct peer) + PEER_VECTORS * streams * sizeof(uint64_t));
+                  count * (sizeof(struct view_peer) + PEER_VECTORS * streams * sizeof(uint64_t));
     struct view *view = memory_zalloc(roll->memory, size);
     if (!view)
         return NULL;
@@ -46,7 +46,7 @@ struct view *view_new(struct roll *roll, int64_t now_ms)
     view->keep = view_everyone(view);
     view->shouts.memory = roll->memory;
     view->streams = (struct stream *)(view + 1);
-    view->peers = (struct peer *)(view->streams + streams);
+    view->peers = (struct view_peer *)(view->streams + streams);
     for (size_t i = 0; i < streams; i++)
         stream_init(&view->streams[i], roll->memory, view_origin(view, i));
     seat_peers(view, (uint64_t *)(view->peers + count), now_ms);

@@ -20,7 +20,7 @@ struct contact {
     struct lane *lane; /* NULL until used */
 };
 
-struct peer {
+struct view_peer {
     struct contact contact;
     uint64_t *has;      /* what it has said is ready, for each stream */
     uint64_t *acked;    /* and said so before it froze */
@@ -63,8 +63,8 @@ struct view {
     struct place others[MUSTER_MAX_MEMBERS];
     struct buffer shouts; /* as they were at its start, for joiners */
 
-    struct stream *streams; /* one for each member, and then the records */
-    struct peer *peers;     /* our own holds our accusations and flags */
+    struct stream *streams;  /* one for each member, and then the records */
+    struct view_peer *peers; /* our own holds our accusations and flags */
     size_t undelivered_bytes;
     bool moved; /* something has arrived since delivery last ran */
 

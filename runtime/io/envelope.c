@@ -7,7 +7,7 @@
 #include "groups/group.h"
 #include "runtime/io/udp.h"
 
-enum kind {
+enum envelope_kind {
     KIND_PLAIN = 1,
     KIND_SEALED,
     KIND_CHALLENGE,
@@ -20,19 +20,19 @@ enum kind {
 struct header {
     char tag[ENVELOPE_TAG_BYTES];
     uint8_t kind;
-    struct token start; /* only a sealed kind has these two */
+    struct sender_token start; /* only a sealed kind has these two */
     uint8_t count[4];
 };
 
 struct challenge {
-    struct token token;
-    struct token start; /* of whoever is challenged */
-    struct place place; /* where it was heard from; zeros from an outsider */
+    struct sender_token token;
+    struct sender_token start; /* of whoever is challenged */
+    struct place place;        /* where it was heard from; zeros from an outsider */
     uint8_t memory_ns[8];
 };
 
 struct echo {
-    struct token token;
+    struct sender_token token;
     uint8_t floor[4];
 };
 
@@ -79,12 +79,12 @@ bool envelope_read_tag(struct slice datagram, uint64_t *tag)
     return true;
 }
 
-static bool draw(struct token *token)
+static bool draw(struct sender_token *token)
 {
     return RAND_bytes((uint8_t *)token->bytes, sizeof token->bytes) > 0;
 }
 
-static EVP_CIPHER_CTX *cipher_of(const struct envelope *envelope, const struct token *start)
+static EVP_CIPHER_CTX *cipher_of(const struct envelope *envelope, const struct sender_token *start)
 {
     struct slice subject = {start->bytes, sizeof start->bytes};
     struct secret key;
@@ -98,7 +98,7 @@ static EVP_CIPHER_CTX *cipher_of(const struct envelope *envelope, const struct t
 /* Takes a new name and so a new key. The others see a stranger, and challenge it. */
 static bool start_afresh(struct envelope *envelope)
 {
-    struct token start;
+    struct sender_token start;
     EVP_CIPHER_CTX *cipher = draw(&start) ? cipher_of(envelope, &start) : NULL;
 
     if (!cipher)
@@ -153,7 +153,8 @@ static size_t write_padded(char *to, struct slice contents)
     return size + 1;
 }
 
-static struct header *write_header(const struct envelope *envelope, enum kind kind, char *datagram)
+static struct header *write_header(const struct envelope *envelope, enum envelope_kind kind,
+                                   char *datagram)
 {
     struct header *header = (struct header *)datagram;
 
@@ -162,8 +163,8 @@ static struct header *write_header(const struct envelope *envelope, enum kind ki
     return header;
 }
 
-static size_t seal(struct envelope *envelope, enum kind kind, struct slice contents, char *datagram,
-                   int64_t now_ns)
+static size_t seal(struct envelope *envelope, enum envelope_kind kind, struct slice contents,
+                   char *datagram, int64_t now_ns)
 {
     if (envelope->count == UINT32_MAX && !start_afresh(envelope))
         return 0;
@@ -189,7 +190,7 @@ size_t envelope_wrap(struct envelope *envelope, struct slice contents, char *dat
     return PLAIN_HEADER_BYTES + write_padded(datagram + PLAIN_HEADER_BYTES, contents);
 }
 
-static void reply(struct envelope *envelope, const struct place *to, enum kind kind,
+static void reply(struct envelope *envelope, const struct place *to, enum envelope_kind kind,
                   struct slice contents, int64_t now_ns)
 {
     char datagram[UDP_DATAGRAM_BYTES];
@@ -326,10 +327,10 @@ static bool unseal(EVP_CIPHER_CTX *cipher, struct slice datagram, char *text)
 static struct sender *meet(struct envelope *envelope, const struct place *from,
                            struct slice datagram, char *text, int64_t now_ns)
 {
-    const struct token *start = &((const struct header *)datagram.data)->start;
+    const struct sender_token *start = &((const struct header *)datagram.data)->start;
     EVP_CIPHER_CTX *cipher = cipher_of(envelope, start);
     struct sender *stranger = NULL;
-    struct token token;
+    struct sender_token token;
 
     if (!cipher)
         return NULL;
@@ -346,7 +347,7 @@ static struct sender *meet(struct envelope *envelope, const struct place *from,
 static struct sender *authenticate(struct envelope *envelope, const struct place *from,
                                    struct slice datagram, char *text, int64_t now_ns)
 {
-    const struct token *start = &((const struct header *)datagram.data)->start;
+    const struct sender_token *start = &((const struct header *)datagram.data)->start;
     struct sender *sender = senders_find(&envelope->senders, start, from);
 
     if (sender)

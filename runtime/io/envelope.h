@@ -36,7 +36,7 @@ struct envelope {
 
     struct secret secret; /* the group's */
     struct senders senders;
-    struct token start;
+    struct sender_token start;
     EVP_CIPHER_CTX *cipher;
     uint32_t count;                  /* of datagrams sealed since the start */
     int64_t sent_ns[ENVELOPE_TIMES]; /* of the latest, by count */

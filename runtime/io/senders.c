@@ -5,7 +5,7 @@
 
 #include "base/equal.h"
 
-static uint64_t hash_of(const struct token *start)
+static uint64_t hash_of(const struct sender_token *start)
 {
     return hash_bytes((struct slice){start->bytes, sizeof start->bytes}, 0);
 }
@@ -32,7 +32,7 @@ void senders_free(struct senders *senders)
     table_clear(&senders->by_start, free_sender, NULL);
 }
 
-struct sender *senders_find(const struct senders *senders, const struct token *start,
+struct sender *senders_find(const struct senders *senders, const struct sender_token *start,
                             const struct place *place)
 {
     struct sender *stranger = NULL;
@@ -64,7 +64,7 @@ static void forget_first(struct senders *senders, struct list *list)
     free_sender(sender, NULL);
 }
 
-struct sender *senders_add(struct senders *senders, const struct token *start,
+struct sender *senders_add(struct senders *senders, const struct sender_token *start,
                            const struct place *place, EVP_CIPHER_CTX *cipher)
 {
     struct sender *sender = calloc(1, sizeof *sender);

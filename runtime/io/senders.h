@@ -20,20 +20,20 @@
 #define SENDER_WINDOW 16384
 
 /* A random number that is used once: to name a sender's start, or as a challenge. */
-struct token {
+struct sender_token {
     char bytes[16];
 };
 
 struct sender {
     struct list link; /* the longest silent comes first */
-    struct token start;
+    struct sender_token start;
     struct place place;
     EVP_CIPHER_CTX *cipher;
     int64_t heard_ns;
     bool trusted;
 
     /* While it is a stranger */
-    struct token challenge;
+    struct sender_token challenge;
     int64_t challenge_due_ns;
     struct buffer held;
 
@@ -53,11 +53,11 @@ void senders_init(struct senders *senders, int64_t now_ns);
 void senders_free(struct senders *senders);
 
 /* The start's trusted sender, wherever that is; or else its stranger at this place; or NULL. */
-struct sender *senders_find(const struct senders *senders, const struct token *start,
+struct sender *senders_find(const struct senders *senders, const struct sender_token *start,
                             const struct place *place);
 
 /* Adds a stranger, which takes over the cipher. NULL if memory ran out. */
-struct sender *senders_add(struct senders *senders, const struct token *start,
+struct sender *senders_add(struct senders *senders, const struct sender_token *start,
                            const struct place *place, EVP_CIPHER_CTX *cipher);
 
 void senders_note_heard(struct senders *senders, struct sender *sender, int64_t now_ns);

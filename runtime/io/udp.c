@@ -23,7 +23,7 @@ struct control {
 };
 
 /* Datagrams for one place. All have the size of the first, but the last may be shorter. */
-struct run {
+struct udp_run {
     struct place to;
     size_t count;
     union ip_address address;
@@ -40,14 +40,14 @@ struct udp {
     int aimed_ttl;
 
     size_t run_count, queued_bytes, reserved_at;
-    struct run runs[RUNS];
+    struct udp_run runs[RUNS];
     char queue[QUEUE_BYTES];
     char packets[READ_PACKETS][PACKET_BYTES];
 };
 
 /* Sending */
 
-static struct msghdr message_of(struct run *run)
+static struct msghdr message_of(struct udp_run *run)
 {
     struct msghdr message = {
         .msg_name = &run->address,
@@ -114,7 +114,7 @@ char *udp_reserve(struct udp *udp, size_t count)
     return udp->queue + udp->reserved_at;
 }
 
-static bool can_extend(const struct run *run, size_t size)
+static bool can_extend(const struct udp_run *run, size_t size)
 {
     size_t each = run->datagrams[0].iov_len;
     return run->count < RUN_DATAGRAMS && size <= each &&
@@ -122,7 +122,7 @@ static bool can_extend(const struct run *run, size_t size)
 }
 
 /* Only a place's latest run may grow, so that its datagrams stay in order. */
-static struct run *run_for(struct udp *udp, const struct place *to, size_t size)
+static struct udp_run *run_for(struct udp *udp, const struct place *to, size_t size)
 {
     size_t after = udp->segments ? udp->run_count : 0;
 
@@ -130,7 +130,7 @@ static struct run *run_for(struct udp *udp, const struct place *to, size_t size)
         after--;
     if (after > 0 && can_extend(&udp->runs[after - 1], size))
         return &udp->runs[after - 1];
-    struct run *run = &udp->runs[udp->run_count++];
+    struct udp_run *run = &udp->runs[udp->run_count++];
     run->to = *to;
     run->count = 0;
     return run;
@@ -139,7 +139,7 @@ static struct run *run_for(struct udp *udp, const struct place *to, size_t size)
 void udp_queue(struct udp *udp, const struct place *to, size_t size)
 {
     assert(size > 0 && size <= UDP_DATAGRAM_BYTES && udp->run_count < RUNS);
-    struct run *run = run_for(udp, to, size);
+    struct udp_run *run = run_for(udp, to, size);
 
     run->datagrams[run->count++] = (struct iovec){udp->queue + udp->reserved_at, size};
     udp->queued_bytes = udp->reserved_at + size;

@@ -17,7 +17,7 @@
 #include "tests/fuzz/script.h"
 
 enum {
-    HEADER_BYTES = ENVELOPE_TAG_BYTES + 1 + sizeof(struct token) + 4,
+    HEADER_BYTES = ENVELOPE_TAG_BYTES + 1 + sizeof(struct sender_token) + 4,
     MOST_TEXT_BYTES = UDP_DATAGRAM_BYTES - HEADER_BYTES - CIPHER_MAC_BYTES,
 };
 
