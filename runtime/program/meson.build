@@ -31,7 +31,7 @@ muster_program = executable(
     'groups/group_print.c',
     'groups/join.c',
     'groups/lead.c',
-    'groups/member.c',
+    'groups/membership.c',
     'groups/outsider.c',
     'messages/destination.c',
     'messages/receive.c',

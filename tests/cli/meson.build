@@ -13,6 +13,13 @@ moving_names = shared_module(
   override_options: 'b_sanitize=none',
 )
 idle_skips = shared_module('idle-skips', 'idle_skips.c', override_options: 'b_sanitize=none')
+lost_tail = shared_module(
+  'lost-tail',
+  'lost_tail.c',
+  include_directories: includes,
+  dependencies: dependency('dl'),
+  override_options: 'b_sanitize=none',
+)
 
 cli_env = {
   'MUSTER_PROGRAM': muster_program.full_path(),
@@ -20,6 +27,7 @@ cli_env = {
   'MUSTER_SLOW_SYNC': slow_sync.full_path(),
   'MUSTER_MOVING_NAMES': moving_names.full_path(),
   'MUSTER_IDLE_SKIPS': idle_skips.full_path(),
+  'MUSTER_LOST_TAIL': lost_tail.full_path(),
   'MUSTER_SHIM': shim.full_path(),
 }
 
@@ -41,7 +49,7 @@ foreach name : cli_names
     pytest,
     args: files('test_@0@.py'.format(name)),
     env: cli_env,
-    depends: [muster_program, failing_sync, slow_sync, moving_names, idle_skips, shim],
+    depends: [muster_program, failing_sync, slow_sync, moving_names, idle_skips, lost_tail, shim],
     timeout: 300,
   )
 endforeach

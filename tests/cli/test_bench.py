@@ -8,7 +8,7 @@ import struct
 from pathlib import Path
 
 import pytest
-from harness import is_running, until
+from harness import is_running, preload, until
 from members import free_addresses
 
 OWN = "--space muster.bench"
@@ -166,6 +166,14 @@ def test_a_group_of_its_own_times_each_message_at_the_other_members(bare, order)
     [line] = bench.lines
     assert (line["order"], line["members"], line["timed"]) == (order, 4, 72 * 3)
     assert (line["clock_error_us"], bench.err) == (0, "")
+
+
+@pytest.mark.parametrize("order", ["fifo", "total"])
+def test_a_group_that_loses_its_last_messages_gets_no_figures(bare, order):
+    words = "bench group --members 2 --rate 400 --time 90ms --order"
+    bench = bare(words, order, env=preload("LOST_TAIL"), code=6)
+    assert "sent 24 messages, but 3 arrived" in bench.err
+    assert bench.out == ""
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])

@@ -61,7 +61,12 @@ def test_the_command_has_the_streams_and_its_arguments_as_they_are(bare):
 
 
 def test_a_command_that_cannot_start_exits_2(bare):
-    assert "cannot start './absent'" in bare("lead g -- ./absent", code=2).err
+    first, second = bare("lead g -- ./absent", code=2).err.splitlines()
+    assert "leading in view 1" in first and "cannot start './absent'" in second
+
+
+def test_it_says_that_it_leads_before_its_command_says_anything(bare):
+    assert bare("lead g", script("echo hello >&2")).err == "muster: leading in view 1\nhello\n"
 
 
 def test_wait_holds_the_command_back_and_it_gets_the_view(bare):

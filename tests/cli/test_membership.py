@@ -58,6 +58,17 @@ def test_any_member_serves_as_a_seed(bare, host):
     until_heard([a, b, c], "hello")
 
 
+def test_a_founder_says_how_to_restart_and_that_way_rejoins(bare):
+    first, second = free_addresses(2)
+    a = join(bare, "a", f"--create --bind {first}")
+    b = join(bare, "b", f"--seed {first} --bind {second}")
+    until_view([a, b], "ab")
+    assert a.stop().err.count("use --seed in place of --create") == 1
+    again = join(bare, "a", f"--seed {second} --bind {first}")
+    until_view([b, again], "ba")
+    assert b.err == again.err == ""
+
+
 def test_a_member_sends_from_its_address(bare):
     with silent_socket() as seed:
         [own] = free_addresses(1)

@@ -2,6 +2,7 @@
  * The work `group`. Every member sends, and times the others' messages from when they were due to
  * their delivery. An item has that time by the oldest member's clock.
  */
+#include <inttypes.h>
 #include <stdlib.h>
 #include <xxhash.h>
 
@@ -9,10 +10,10 @@
 
 union report {
     struct {
-        uint64_t order;
+        uint64_t sent, order;
         struct figures figures;
     };
-    uint64_t words[1 + sizeof(struct figures) / sizeof(uint64_t)];
+    uint64_t words[2 + sizeof(struct figures) / sizeof(uint64_t)];
 };
 
 struct rig {
@@ -55,7 +56,7 @@ static void combine(struct figures *all, const struct figures *one)
     histogram_merge(&all->lateness, &one->lateness);
 }
 
-static bool on_report(struct team *team, struct slice words)
+static bool on_report(struct team *team, size_t sender, struct slice words)
 {
     struct rig *rig = CONTAINER_OF(team, struct rig, team);
 
@@ -67,6 +68,10 @@ static bool on_report(struct team *team, struct slice words)
         rig->combined = rig->heard;
     else
         combine(&rig->combined.figures, &rig->heard.figures);
+    if (rig->heard.sent != rig->delivered[sender])
+        bench_fail(team->bench, EXIT_REFUSED,
+                   "a member sent %" PRIu64 " messages, but %" PRIu64 " arrived", rig->heard.sent,
+                   rig->delivered[sender]);
     if (team->bench->settings.order == MUSTER_TOTAL && rig->heard.order != rig->combined.order)
         bench_fail(team->bench, EXIT_REFUSED, "the members did not deliver in the same order");
     return true;
@@ -102,6 +107,7 @@ static void run(struct bench *bench, int64_t rate)
     if (bench_is_stopping(bench) || !team_exchange(team, NOTICE_DONE, NULL, 0))
         return;
 
+    rig->own.sent = pacer->started;
     rig->own.order = rig->order;
     rig->own.figures = pacer->figures;
     rig->own.figures.clock_error_ns = clock_error_ns;

@@ -53,14 +53,15 @@ static void tell_time(struct team *team, uint64_t member, enum notice kind)
         bench_check(team->bench, status);
 }
 
-static bool hear_notice(struct team *team, const muster_group_event *event, enum notice kind)
+static bool hear_notice(struct team *team, const muster_group_event *event, size_t sender,
+                        enum notice kind)
 {
     struct slice words = {(const char *)event->data + WORD_BYTES, event->size - WORD_BYTES};
 
     if (kind == NOTICE_PLAN)
         return adopt_plan(team, event->view, words);
     if (kind == NOTICE_REPORT)
-        return team->on_report(team, words);
+        return team->on_report(team, sender, words);
     if (kind == NOTICE_ASK)
         tell_time(team, event->from.id, NOTICE_TIME);
     if (kind == NOTICE_TIME && words.size == WORD_BYTES)
@@ -79,14 +80,14 @@ static bool hear(struct team *team, const muster_group_event *event)
     uint64_t kind = UINT64_MAX - word_get(event->data, 0);
     if (kind >= NOTICE_KINDS && team->heard[NOTICE_PLAN] > 0)
         team->on_item(team, sender, (struct slice){event->data, event->size});
-    else if (kind < NOTICE_KINDS && hear_notice(team, event, (enum notice)kind))
+    else if (kind < NOTICE_KINDS && hear_notice(team, event, sender, (enum notice)kind))
         team->heard[kind]++;
     else
         return false;
     return true;
 }
 
-static void on_event(struct member *member, const muster_group_event *event)
+static void on_event(struct membership *member, const muster_group_event *event)
 {
     struct team *team = CONTAINER_OF(member, struct team, member);
 
@@ -236,13 +237,13 @@ static void join(struct team *team)
 
     *arguments = *bench->arguments;
     arguments->words = (struct words){&name, 1};
-    arguments->given.has[OPTION_CLOSED] = true;
+    arguments->given.has[OPTION_CLOSED] = arguments->given.has[OPTION_QUIET] = true;
     if (alone) {
         arguments->bind = team->address;
         arguments->given.has[OPTION_CREATE] = true;
     }
-    team->member = (struct member){.session = bench->session, arguments, on_event};
-    if (!error && bench_adopt(bench, member_join(&team->member)) && alone)
+    team->member = (struct membership){.session = bench->session, arguments, on_event};
+    if (!error && bench_adopt(bench, membership_join(&team->member)) && alone)
         error = start_others(team);
     if (error)
         bench_fail(bench, EXIT_REFUSED, "cannot start the members: %s", strerror(error));
@@ -278,16 +279,16 @@ static void signal_others(const struct team *team)
 
 void team_close(struct team *team)
 {
-    struct member *member = &team->member;
+    struct membership *member = &team->member;
 
     /* Told first, they do not complain that we have left. */
     if (team->bench->code)
         signal_others(team);
     if (member->group) {
-        member_leave(member);
-        while (!member_is_gone(member))
+        membership_leave(member);
+        while (!membership_is_gone(member))
             session_sleep(member->session);
-        member_close(member);
+        membership_close(member);
     }
     for (size_t i = 0; i < team->guardian.slots; i++)
         if (team->guardian.groups[i] > 0)

@@ -8,7 +8,7 @@
 #define PROGRAM_BENCH_TEAM_H
 
 #include "runtime/program/bench/bench.h"
-#include "runtime/program/groups/member.h"
+#include "runtime/program/groups/membership.h"
 #include "runtime/program/process.h"
 
 /* A notice is a list of words. The first is its kind, counted down from the highest number. */
@@ -16,7 +16,7 @@ enum notice {
     NOTICE_PLAN,   /* the settings */
     NOTICE_READY,  /* for the next run */
     NOTICE_DONE,   /* the sender's last item has gone before */
-    NOTICE_REPORT, /* the hash of the order in which it delivered, and its figures */
+    NOTICE_REPORT, /* how many it sent, a hash of the order that it delivered, and its figures */
     NOTICE_ASK,    /* to the oldest alone: what is the time? */
     NOTICE_TIME,
     NOTICE_KINDS,
@@ -26,12 +26,12 @@ struct team {
     /* The work sets these before team_open. They are callbacks. */
     struct bench *bench;
     void (*on_item)(struct team *team, size_t sender, struct slice payload);
-    bool (*on_report)(struct team *team, struct slice words); /* false if it is malformed */
+    bool (*on_report)(struct team *team, size_t sender, struct slice words); /* false if bad */
 
     struct arguments arguments; /* as `join` would have them */
     char address[32];           /* of a group that we found ourselves */
     struct guardian guardian;   /* of the members that we started */
-    struct member member;
+    struct membership member;
     size_t size, self;            /* in the view that the plan came in */
     uint64_t oldest;              /* its id */
     bool changed;                 /* the view has, since */

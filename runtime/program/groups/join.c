@@ -9,7 +9,7 @@
 
 #include "runtime/program/commands.h"
 #include "runtime/program/groups/group_print.h"
-#include "runtime/program/groups/member.h"
+#include "runtime/program/groups/membership.h"
 #include "runtime/program/input.h"
 
 enum {
@@ -18,7 +18,7 @@ enum {
 };
 
 struct joiner {
-    struct member member;
+    struct membership member;
     struct input input;
     struct slice unsent; /* the line that found the window full */
     struct text lines;
@@ -34,7 +34,7 @@ static void set_paused(struct joiner *joiner, bool paused)
     muster_group_pause(joiner->member.group, paused);
 }
 
-static void on_event(struct member *member, const muster_group_event *event)
+static void on_event(struct membership *member, const muster_group_event *event)
 {
     struct joiner *joiner = CONTAINER_OF(member, struct joiner, member);
 
@@ -57,7 +57,7 @@ static void print_lines(struct joiner *joiner)
     if (code) {
         joiner->mute = true;
         text_free(&joiner->lines);
-        member_stop_for(&joiner->member, code);
+        membership_stop_for(&joiner->member, code);
     }
     set_paused(joiner, false);
 }
@@ -75,7 +75,7 @@ static int read_line(struct joiner *joiner, struct problem *problem)
 /* Sends until the window is full, or no more lines have arrived. */
 static int send_lines(struct joiner *joiner, struct problem *problem)
 {
-    struct member *member = &joiner->member;
+    struct membership *member = &joiner->member;
     struct slice *line = &joiner->unsent;
 
     for (;; line->size = 0, member->sent++) {
@@ -90,7 +90,7 @@ static int send_lines(struct joiner *joiner, struct problem *problem)
 
 static bool is_sending(const struct joiner *joiner)
 {
-    const struct member *member = &joiner->member;
+    const struct membership *member = &joiner->member;
 
     return member->gathered && !member->leaving && !member->code && !member->session->signal &&
            !joiner->input.ended;
@@ -98,7 +98,7 @@ static bool is_sending(const struct joiner *joiner)
 
 static void send_input(struct joiner *joiner)
 {
-    struct member *member = &joiner->member;
+    struct membership *member = &joiner->member;
     struct problem problem;
     int code = send_lines(joiner, &problem);
 
@@ -107,17 +107,17 @@ static void send_input(struct joiner *joiner)
     session_note(member->session, "line %" PRIu64 ": %s; %" PRIu64 " sent before it",
                  joiner->input.line_number, problem.text, member->sent);
     joiner->unsent.size = 0;
-    member_stop_for(member, code);
+    membership_stop_for(member, code);
 }
 
 static void step(struct joiner *joiner)
 {
-    struct member *member = &joiner->member;
+    struct membership *member = &joiner->member;
 
     if (is_sending(joiner))
         send_input(joiner);
-    if (member_should_leave(member))
-        member_leave(member);
+    if (membership_should_leave(member))
+        membership_leave(member);
     if (has_lines(joiner))
         print_lines(joiner);
     else if (is_sending(joiner) && joiner->unsent.size == 0)
@@ -132,18 +132,18 @@ static int run_join(struct session *session, const struct arguments *arguments)
         .member = {.session = session, .arguments = arguments, .on_event = on_event},
         .input.max_line_bytes = MUSTER_MAX_MESSAGE_BYTES + LINE_TRIMMINGS_BYTES,
     };
-    int code = member_join(&joiner.member);
+    int code = membership_join(&joiner.member);
 
     if (code)
         return code;
-    while (!member_is_gone(&joiner.member))
+    while (!membership_is_gone(&joiner.member))
         step(&joiner);
     if (has_lines(&joiner))
         print_lines(&joiner);
     if (joiner.unsent.size > 0)
         session_note(session, "the input from line %" PRIu64 " on was not sent",
                      joiner.input.line_number);
-    code = member_close(&joiner.member);
+    code = membership_close(&joiner.member);
     text_free(&joiner.lines);
     input_free(&joiner.input);
     return code;
@@ -156,7 +156,8 @@ const struct command command_join = {
     .details =
         "Sends each line of standard input, and prints views and messages, its own included.\n"
         "It stays after its input ends, until a signal or --count messages. With no addresses,\n"
-        "members on this machine find each other, and the first founds the group.",
+        "members on this machine find each other, and the first founds the group.\n"
+        "--create always founds a new one, so restart that member with --seed, or use --roster.",
     .example = "muster join chat --name ann\n"
                "  muster join chat --bind 10.0.0.2:7400 --seed 10.0.0.1:7400 --key-file chat.key",
     .options = {MEMBER_OPTIONS},

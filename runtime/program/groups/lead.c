@@ -19,7 +19,7 @@
 #include <unistd.h>
 
 #include "runtime/program/commands.h"
-#include "runtime/program/groups/member.h"
+#include "runtime/program/groups/membership.h"
 #include "runtime/program/process.h"
 
 #define VIEW_VARIABLE "MUSTER_VIEW="
@@ -38,8 +38,8 @@ enum stage {
     KILLED,   /* and some of its process group may be left */
 };
 
-struct candidate {
-    struct member member;
+struct contender {
+    struct membership member;
     struct guardian guardian;
     uv_signal_t child_exits;
     uv_timer_t checks;
@@ -54,10 +54,10 @@ struct candidate {
     int64_t checked_ms, kill_ms;
 };
 
-static void signal_command(struct candidate *candidate, int number)
+static void signal_command(struct contender *contender, int number)
 {
-    assert(candidate->guardian.groups[0] > 0);
-    kill(-candidate->guardian.groups[0], number);
+    assert(contender->guardian.groups[0] > 0);
+    kill(-contender->guardian.groups[0], number);
 }
 
 /* We adopt the command's orphans, so its group is gone when none of our children is in it. */
@@ -67,120 +67,119 @@ static bool has_children_in(pid_t group)
     return waitid(P_PGID, (id_t)group, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
-static void end_with_command(struct candidate *candidate, int status)
+static void end_with_command(struct contender *contender, int status)
 {
     int code = WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNAL + WTERMSIG(status);
 
-    member_stop_for(&candidate->member, EXIT_PASSED_ON + code);
-    candidate->stage = KILLED;
+    membership_stop_for(&contender->member, EXIT_PASSED_ON + code);
+    contender->stage = KILLED;
 }
 
-static void reap_children(struct candidate *candidate)
+static void reap_children(struct contender *contender)
 {
-    pid_t *group = candidate->guardian.groups, child;
+    pid_t *group = contender->guardian.groups, child;
     int status;
 
     while ((child = waitpid(-1, &status, WNOHANG)) > 0)
-        if (child == *group && candidate->stage == RUNNING)
-            end_with_command(candidate, status);
-    if (candidate->stage != IDLE && !has_children_in(*group)) {
+        if (child == *group && contender->stage == RUNNING)
+            end_with_command(contender, status);
+    if (contender->stage != IDLE && !has_children_in(*group)) {
         *group = 0;
-        candidate->stage = IDLE;
-        session_wake(candidate->member.session);
-    } else if (candidate->stage == KILLED) {
-        signal_command(candidate, SIGKILL);
+        contender->stage = IDLE;
+        session_wake(contender->member.session);
+    } else if (contender->stage == KILLED) {
+        signal_command(contender, SIGKILL);
     }
 }
 
 static void on_child_exit(uv_signal_t *handle, int number)
 {
     (void)number;
-    reap_children(CONTAINER_OF(handle, struct candidate, child_exits));
+    reap_children(CONTAINER_OF(handle, struct contender, child_exits));
 }
 
-static void kill_command(struct candidate *candidate, const char *cause)
+static void kill_command(struct contender *contender, const char *cause)
 {
-    reap_children(candidate);
-    if (candidate->stage == IDLE || candidate->stage == KILLED)
+    reap_children(contender);
+    if (contender->stage == IDLE || contender->stage == KILLED)
         return;
-    signal_command(candidate, SIGKILL);
-    candidate->stage = KILLED;
-    session_note(candidate->member.session, "killed the command: %s", cause);
+    signal_command(contender, SIGKILL);
+    contender->stage = KILLED;
+    session_note(contender->member.session, "killed the command: %s", cause);
 }
 
 /* After we were frozen, old answers arrive as if they were new. So a gap in the checks counts. */
-static void check_silence(struct candidate *candidate, int64_t now_ms)
+static void check_silence(struct contender *contender, int64_t now_ms)
 {
-    int64_t silence_ms = now_ms - candidate->checked_ms;
+    int64_t silence_ms = now_ms - contender->checked_ms;
 
-    candidate->checked_ms = now_ms;
-    if (candidate->first)
-        silence_ms = MAX(silence_ms, muster_group_silence_ms(candidate->member.group));
+    contender->checked_ms = now_ms;
+    if (contender->first)
+        silence_ms = MAX(silence_ms, muster_group_silence_ms(contender->member.group));
     if (silence_ms < SILENCE_MS)
         return;
-    candidate->trusted_ms = now_ms + TAKEOVER_MS;
-    kill_command(candidate, "no majority has answered for 2 s");
+    contender->trusted_ms = now_ms + TAKEOVER_MS;
+    kill_command(contender, "no majority has answered for 2 s");
 }
 
 static void on_check(uv_timer_t *timer)
 {
-    struct candidate *candidate = CONTAINER_OF(timer, struct candidate, checks);
-    int64_t now_ms = session_now(candidate->member.session);
+    struct contender *contender = CONTAINER_OF(timer, struct contender, checks);
+    int64_t now_ms = session_now(contender->member.session);
 
-    check_silence(candidate, now_ms);
-    if (candidate->stage == STOPPING && now_ms >= candidate->kill_ms)
-        kill_command(candidate, "it did not stop within 2 s of SIGTERM");
-    session_wake(candidate->member.session);
+    check_silence(contender, now_ms);
+    if (contender->stage == STOPPING && now_ms >= contender->kill_ms)
+        kill_command(contender, "it did not stop within 2 s of SIGTERM");
+    session_wake(contender->member.session);
 }
 
 /* Whether the command of a leader other than this view's may still be running. */
-static bool may_have_rival(const struct candidate *candidate, const muster_view *view)
+static bool may_have_rival(const struct contender *contender, const muster_view *view)
 {
-    if (view->members[0].id == candidate->leader_id || view->leader_left)
+    if (view->members[0].id == contender->leader_id || view->leader_left)
         return false;
-    /* A majority of a roster may found the group while an old leader lives. No other founder can.
-     */
+    /* Only a roster's majority can found the group while an old leader lives. */
     if (view->id == 1)
-        return candidate->member.arguments->roster != NULL;
+        return contender->member.arguments->roster != NULL;
     /* A newcomer cannot tell whether the leader is new, and leaves the waiting to it. */
-    return candidate->view_id != 0 || view->self == 0;
+    return contender->view_id != 0 || view->self == 0;
 }
 
-static void enter_view(struct candidate *candidate, const muster_view *view)
+static void enter_view(struct contender *contender, const muster_view *view)
 {
-    struct session *session = candidate->member.session;
+    struct session *session = contender->member.session;
 
-    if (may_have_rival(candidate, view)) {
-        candidate->vacant_ms = session_now(session) + TAKEOVER_MS;
+    if (may_have_rival(contender, view)) {
+        contender->vacant_ms = session_now(session) + TAKEOVER_MS;
         if (view->self == 0)
             session_note(session, "waiting 2 s for any earlier leader's command to be killed");
     }
-    candidate->view_id = view->id;
-    candidate->leader_id = view->members[0].id;
-    candidate->first = view->self == 0;
-    if (!candidate->first)
-        kill_command(candidate, "another member leads");
+    contender->view_id = view->id;
+    contender->leader_id = view->members[0].id;
+    contender->first = view->self == 0;
+    if (!contender->first)
+        kill_command(contender, "another member leads");
 }
 
-static void lose_view(struct candidate *candidate, const char *cause)
+static void lose_view(struct contender *contender, const char *cause)
 {
-    candidate->leader_id = 0;
-    candidate->first = false;
-    kill_command(candidate, cause);
+    contender->leader_id = 0;
+    contender->first = false;
+    kill_command(contender, cause);
 }
 
-static void on_event(struct member *member, const muster_group_event *event)
+static void on_event(struct membership *member, const muster_group_event *event)
 {
-    struct candidate *candidate = CONTAINER_OF(member, struct candidate, member);
+    struct contender *contender = CONTAINER_OF(member, struct contender, member);
 
     if (event->kind == MUSTER_GROUP_VIEW)
-        enter_view(candidate, event->view);
+        enter_view(contender, event->view);
     else if (event->kind == MUSTER_GROUP_BLOCKED)
-        lose_view(candidate, "this member is blocked");
+        lose_view(contender, "this member is blocked");
     else if (event->kind == MUSTER_GROUP_EXCLUDED)
-        lose_view(candidate, "this member is excluded");
+        lose_view(contender, "this member is excluded");
     else if (event->kind == MUSTER_GROUP_ENDED)
-        lose_view(candidate, "this member has ended");
+        lose_view(contender, "this member has ended");
 }
 
 /* Ours, with this for the view's variable. Not setenv: the library may be looking up a host. */
@@ -200,95 +199,110 @@ static char **environment_with(char *view)
     return variables;
 }
 
-static void start_command(struct candidate *candidate)
+static void start_command(struct contender *contender)
 {
-    struct member *member = &candidate->member;
+    struct membership *member = &contender->member;
     char view[sizeof VIEW_VARIABLE + 20];
     bool exec_failed = false;
 
-    snprintf(view, sizeof view, VIEW_VARIABLE "%" PRIu64, candidate->view_id);
+    snprintf(view, sizeof view, VIEW_VARIABLE "%" PRIu64, contender->view_id);
     struct process_spec spec = {
         .argv = (char **)member->arguments->command.items,
         .envp = environment_with(view),
         .streams = {-1, -1, -1},
-        .group = candidate->guardian.groups,
+        .group = contender->guardian.groups,
     };
     int error = spec.envp ? process_spawn(&spec, &exec_failed) : ENOMEM;
     free(spec.envp);
     if (error) {
         session_note(member->session, "cannot start '%.200s': %s", spec.argv[0], strerror(error));
-        member_stop_for(member, exec_failed ? EXIT_USAGE : EXIT_REFUSED);
+        membership_stop_for(member, exec_failed ? EXIT_USAGE : EXIT_REFUSED);
     } else {
-        session_note(member->session, "leading in view %" PRIu64, candidate->view_id);
-        candidate->stage = RUNNING;
+        contender->stage = RUNNING;
     }
 }
 
-static bool may_start(const struct candidate *candidate, int64_t now_ms)
+static bool may_start(const struct contender *contender, int64_t now_ms)
 {
-    return candidate->stage == IDLE && candidate->first && candidate->member.gathered &&
-           now_ms >= candidate->vacant_ms && now_ms >= candidate->trusted_ms;
+    return contender->stage == IDLE && contender->first && contender->member.gathered &&
+           now_ms >= contender->vacant_ms && now_ms >= contender->trusted_ms;
 }
 
-static void resign(struct candidate *candidate, int64_t now_ms)
+/* The notice must come before the command's own output, and much may happen while it is written. */
+static void take_office(struct contender *contender)
 {
-    if (candidate->stage == RUNNING) {
-        signal_command(candidate, SIGTERM);
-        signal_command(candidate, SIGCONT);
-        candidate->stage = STOPPING;
-        candidate->kill_ms = now_ms + TERM_TO_KILL_MS;
-    } else if (candidate->stage == IDLE && (!candidate->first || now_ms >= candidate->vacant_ms)) {
-        member_leave(&candidate->member);
+    struct session *session = contender->member.session;
+    uint64_t view_id = contender->view_id;
+
+    session_note(session, "leading in view %" PRIu64, view_id);
+    session_flush_notes(session);
+    int64_t now_ms = session_now(session);
+
+    check_silence(contender, now_ms);
+    if (contender->view_id == view_id && may_start(contender, now_ms) &&
+        !membership_should_leave(&contender->member))
+        start_command(contender);
+}
+
+static void resign(struct contender *contender, int64_t now_ms)
+{
+    if (contender->stage == RUNNING) {
+        signal_command(contender, SIGTERM);
+        signal_command(contender, SIGCONT);
+        contender->stage = STOPPING;
+        contender->kill_ms = now_ms + TERM_TO_KILL_MS;
+    } else if (contender->stage == IDLE && (!contender->first || now_ms >= contender->vacant_ms)) {
+        membership_leave(&contender->member);
     }
 }
 
-static void step(struct candidate *candidate)
+static void step(struct contender *contender)
 {
-    int64_t now_ms = session_now(candidate->member.session);
+    int64_t now_ms = session_now(contender->member.session);
 
-    check_silence(candidate, now_ms);
-    if (member_should_leave(&candidate->member))
-        resign(candidate, now_ms);
-    else if (may_start(candidate, now_ms))
-        start_command(candidate);
-    session_sleep(candidate->member.session);
+    check_silence(contender, now_ms);
+    if (membership_should_leave(&contender->member))
+        resign(contender, now_ms);
+    else if (may_start(contender, now_ms))
+        take_office(contender);
+    session_sleep(contender->member.session);
 }
 
-static int stand(struct candidate *candidate)
+static int stand(struct contender *contender)
 {
-    struct session *session = candidate->member.session;
+    struct session *session = contender->member.session;
 
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    uv_signal_init(&session->loop, &candidate->child_exits);
-    uv_signal_start(&candidate->child_exits, on_child_exit, SIGCHLD);
-    uv_timer_init(&session->loop, &candidate->checks);
-    uv_timer_start(&candidate->checks, on_check, CHECK_MS, CHECK_MS);
-    candidate->checked_ms = session_now(session);
+    uv_signal_init(&session->loop, &contender->child_exits);
+    uv_signal_start(&contender->child_exits, on_child_exit, SIGCHLD);
+    uv_timer_init(&session->loop, &contender->checks);
+    uv_timer_start(&contender->checks, on_check, CHECK_MS, CHECK_MS);
+    contender->checked_ms = session_now(session);
 
-    while (!member_is_gone(&candidate->member))
-        step(candidate);
+    while (!membership_is_gone(&contender->member))
+        step(contender);
 
-    if (candidate->stage != IDLE)
-        process_reap(candidate->guardian.groups);
-    int code = member_close(&candidate->member);
-    uv_close((uv_handle_t *)&candidate->checks, NULL);
-    session_close_signal(session, &candidate->child_exits);
+    if (contender->stage != IDLE)
+        process_reap(contender->guardian.groups);
+    int code = membership_close(&contender->member);
+    uv_close((uv_handle_t *)&contender->checks, NULL);
+    session_close_signal(session, &contender->child_exits);
     return code;
 }
 
 static int run_lead(struct session *session, const struct arguments *arguments)
 {
-    struct candidate candidate = {
+    struct contender contender = {
         .member = {.session = session, .arguments = arguments, .on_event = on_event},
     };
-    int error = guardian_start(&candidate.guardian, 1);
+    int error = guardian_start(&contender.guardian, 1);
 
     if (error)
         return fail(EXIT_REFUSED, "cannot start a process: %s", strerror(error));
-    int code = member_join(&candidate.member);
+    int code = membership_join(&contender.member);
     if (!code)
-        code = stand(&candidate);
-    guardian_stop(&candidate.guardian);
+        code = stand(&contender);
+    guardian_stop(&contender.guardian);
     return code;
 }
 

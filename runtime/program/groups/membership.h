@@ -1,17 +1,15 @@
-/* What `join` and `lead` share: a place in a group, from joining to leaving, and word of trouble.
- */
-#ifndef PROGRAM_MEMBER_H
-#define PROGRAM_MEMBER_H
+/* What `join` and `lead` share: a place in a group, and word of trouble with it. */
+#ifndef PROGRAM_MEMBERSHIP_H
+#define PROGRAM_MEMBERSHIP_H
 
 #include "runtime/program/groups/group_options.h"
 #include "runtime/program/session.h"
 
-struct member {
+struct membership {
     struct session *session;
     const struct arguments *arguments;
-    /* A callback. `wanted` still includes the message that it is given. The session is then woken.
-     */
-    void (*on_event)(struct member *member, const muster_group_event *event);
+    /* A callback. `wanted` still includes the message that it is given. */
+    void (*on_event)(struct membership *member, const muster_group_event *event);
 
     muster_group *group;
     uv_timer_t waiting; /* until the first view */
@@ -25,18 +23,18 @@ struct member {
 };
 
 /* The caller has set the first three fields, and zeroed the rest. */
-int member_join(struct member *member);
+int membership_join(struct membership *member);
 
-void member_stop_for(struct member *member, int code);
+void membership_stop_for(struct membership *member, int code);
 
 /* Whether a signal, --count or a failure says that it is time to leave. */
-bool member_should_leave(const struct member *member);
+bool membership_should_leave(const struct membership *member);
 
 /* Events go on until it is gone. */
-void member_leave(struct member *member);
-bool member_is_gone(const struct member *member);
+void membership_leave(struct membership *member);
+bool membership_is_gone(const struct membership *member);
 
 /* Returns the code to exit with. */
-int member_close(struct member *member);
+int membership_close(struct membership *member);
 
 #endif

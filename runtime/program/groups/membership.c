@@ -1,4 +1,4 @@
-#include "runtime/program/groups/member.h"
+#include "runtime/program/groups/membership.h"
 
 enum {
     WAITING_MS = 2000
@@ -18,7 +18,21 @@ static const char *how_to_found_again(const struct arguments *arguments)
            "need for --create";
 }
 
-static void note_blocked(struct member *member, const muster_group_event *event)
+/* Silence cannot show that no such group runs elsewhere, so only the user can know. */
+static void note_view(struct membership *member, const muster_view *view)
+{
+    const struct arguments *arguments = member->arguments;
+    bool may_be_second = GIVEN(arguments, CREATE) && (arguments->bind || arguments->multicast);
+
+    member->gathered |= view->count >= (size_t)arguments->wait;
+    if (view->id == 1 && may_be_second && !GIVEN(arguments, QUIET))
+        session_note(member->session,
+                     "founded a new group; to rejoin one that still runs, %s --create, or give "
+                     "every member --roster",
+                     arguments->multicast ? "leave out" : "use --seed in place of");
+}
+
+static void note_blocked(struct membership *member, const muster_group_event *event)
 {
     struct text names = {0};
 
@@ -35,7 +49,7 @@ static void note_blocked(struct member *member, const muster_group_event *event)
 /* A roster's member waits without limit, so it cannot leave the cause to its last words. */
 static void note_waiting(uv_timer_t *timer)
 {
-    struct member *member = CONTAINER_OF(timer, struct member, waiting);
+    struct membership *member = CONTAINER_OF(timer, struct membership, waiting);
     const char *discord = muster_group_discord(member->group);
 
     if (!member->told_waiting)
@@ -48,7 +62,7 @@ static void note_waiting(uv_timer_t *timer)
     session_wake(member->session);
 }
 
-static void note_excluded(struct member *member, const muster_group_event *event)
+static void note_excluded(struct membership *member, const muster_group_event *event)
 {
     session_note(member->session, "excluded from the group; rejoining as a new member");
     if (member->sent > 0)
@@ -56,23 +70,23 @@ static void note_excluded(struct member *member, const muster_group_event *event
                      plural(event->unknown));
 }
 
-static void note_end(struct member *member, const muster_group_event *event)
+static void note_end(struct membership *member, const muster_group_event *event)
 {
     member->ended = true;
     if (event->status) {
         session_note(member->session, "%s", muster_error());
-        member_stop_for(member, exit_code_of(event->status));
+        membership_stop_for(member, exit_code_of(event->status));
     }
     if (event->unknown > 0) {
         session_note(member->session, "the outcome of the last %zu line%s is unknown",
                      event->unknown, plural(event->unknown));
-        member_stop_for(member, EXIT_UNREACHABLE);
+        membership_stop_for(member, EXIT_UNREACHABLE);
     }
 }
 
 static void on_event(muster_group *group, const muster_group_event *event, void *arg)
 {
-    struct member *member = arg;
+    struct membership *member = arg;
 
     (void)group;
     uv_timer_stop(&member->waiting);
@@ -83,14 +97,14 @@ static void on_event(muster_group *group, const muster_group_event *event, void 
     else if (event->kind == MUSTER_GROUP_ENDED)
         note_end(member, event);
     else if (event->kind == MUSTER_GROUP_VIEW)
-        member->gathered |= event->view->count >= (size_t)member->arguments->wait;
+        note_view(member, event->view);
     member->on_event(member, event);
     if (event->kind == MUSTER_GROUP_MESSAGE && member->wanted > 0)
         member->wanted--;
     session_wake(member->session);
 }
 
-static int start_joining(struct member *member, muster_group_options *options)
+static int start_joining(struct membership *member, muster_group_options *options)
 {
     struct session *session = member->session;
 
@@ -105,7 +119,7 @@ static int start_joining(struct member *member, muster_group_options *options)
     return session_fail(session, session_check(session, status));
 }
 
-int member_join(struct member *member)
+int membership_join(struct membership *member)
 {
     const struct arguments *arguments = member->arguments;
     muster_group_options options;
@@ -121,18 +135,18 @@ int member_join(struct member *member)
     return code;
 }
 
-void member_stop_for(struct member *member, int code)
+void membership_stop_for(struct membership *member, int code)
 {
     if (!member->code)
         member->code = code;
 }
 
-bool member_should_leave(const struct member *member)
+bool membership_should_leave(const struct membership *member)
 {
     return member->code || member->wanted == 0 || member->session->signal;
 }
 
-void member_leave(struct member *member)
+void membership_leave(struct membership *member)
 {
     if (member->leaving)
         return;
@@ -140,12 +154,12 @@ void member_leave(struct member *member)
     muster_leave(member->group);
 }
 
-bool member_is_gone(const struct member *member)
+bool membership_is_gone(const struct membership *member)
 {
     return member->ended || member->session->gave_up;
 }
 
-int member_close(struct member *member)
+int membership_close(struct membership *member)
 {
     struct session *session = member->session;
     int interrupted = EXIT_SIGNAL + session->signal;
