@@ -79,7 +79,12 @@ static int choose_socket_mode(const struct arguments *arguments, mode_t *mode)
         return EXIT_DONE;
     unsigned long number = digits[strspn(digits, "01234567")] ? 0 : strtoul(digits, NULL, 8);
     if (number < 0600 || number > 0777)
-        return fail(EXIT_USAGE, "--socket-mode takes an octal mode from 600 to 777, not '%s'",
+        return fail(EXIT_USAGE, "--socket-mode takes an octal mode such as 660, not '%s'", digits);
+    if (number & S_IRWXO)
+        return fail(EXIT_USAGE,
+                    "--socket-mode %s opens the node to every user of this machine, since a socket "
+                    "asks for no key. Give 660 and add its users to the socket's group, or listen "
+                    "on tcp:// with --key-file",
                     digits);
     *mode = (mode_t)number;
     for (size_t i = 0; i < arguments->listen.count; i++)
