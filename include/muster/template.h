@@ -8,7 +8,7 @@
 #ifndef MUSTER_TEMPLATE_H
 #define MUSTER_TEMPLATE_H
 
-#include "muster/value.h"
+#include "muster/tuple.h"
 
 typedef struct muster_template muster_template;
 
@@ -45,6 +45,10 @@ MUSTER_API void muster_template_rest(muster_template *pattern);
 
 /* Narrows the template by a selector, such as "size < 100 AND $2 LIKE '%.c'". Checks it now. */
 MUSTER_API int muster_template_where(muster_template *pattern, const char *selector);
+
+/* Finds whether the tuple matches, as a node would. */
+MUSTER_API int muster_template_test(const muster_template *pattern, const muster_tuple *tuple,
+                                    bool *matches);
 
 /* The blank that a word such as ":int" spells. False if it spells none. */
 MUSTER_API bool muster_blank_parse(const char *word, size_t size, muster_blank *blank);

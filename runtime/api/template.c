@@ -7,6 +7,7 @@
 #include "runtime/api/fields.h"
 #include "runtime/api/format.h"
 #include "runtime/api/status.h"
+#include "space/pattern.h"
 #include "space/selector.h"
 
 struct muster_template {
@@ -144,4 +145,40 @@ int template_pack(struct buffer *out, const muster_template *pattern)
         pack_str(out, slice_of(pattern->selector));
     }
     return MUSTER_OK;
+}
+
+static int test_packed(struct slice packed_template, struct tuple tuple, bool *matches)
+{
+    struct term terms[MUSTER_MAX_TEMPLATE_FIELDS];
+    struct selector *selector;
+    struct pattern pattern;
+    int status = pattern_parse(&pattern, terms, packed_template, api_error());
+
+    if (status || !pattern_matches(&pattern, tuple) ||
+        (status = selector_compile(&selector, NULL, pattern.selector, api_error())))
+        return status;
+    *matches = !selector || selector_matches(selector, tuple);
+    selector_free(selector);
+    return MUSTER_OK;
+}
+
+int muster_template_test(const muster_template *pattern, const muster_tuple *tuple, bool *matches)
+{
+    struct buffer packed = {0};
+
+    *matches = false;
+    int status =
+        tuple ? template_pack(&packed, pattern) : api_fail(MUSTER_EINVAL, "the tuple is NULL");
+    if (status)
+        return status;
+    size_t size = packed.size;
+    muster_value fields = muster_tuple_fields(tuple), names = muster_tuple_names(tuple);
+    pack_array(&packed, fields.count + 1);
+    pack_raw(&packed, value_bytes(&fields));
+    pack_value(&packed, &names);
+    status = packed.failed ? api_no_memory()
+                           : test_packed((struct slice){packed.data, size},
+                                         tuple_open(packed.data + size), matches);
+    buffer_free(&packed);
+    return status;
 }

@@ -129,6 +129,26 @@ TEST(a_selector_narrows_a_template)
     assert_jobs(space, "1 2 3 4");
 }
 
+TEST(a_template_is_tried_on_a_tuple_as_a_node_would)
+{
+    muster_tuple *tuples[] = {muster_tuplef("job 1 size=10"), muster_tuplef("job 2 size=50"),
+                              muster_tuplef("job x size=10"), muster_tuplef("job 4"),
+                              muster_tuple_new()};
+    muster_template *small = muster_templatef("job :int");
+    bool matches;
+
+    OK(muster_template_test(small, tuples[3], &matches));
+    assert_true(matches);
+    OK(muster_template_where(small, "size < 40"));
+    for (size_t i = 0; i < sizeof tuples / sizeof(muster_tuple *); i++) {
+        OK(muster_template_test(small, tuples[i], &matches));
+        assert_int_equal(matches, i == 0);
+        muster_tuple_free(tuples[i]);
+    }
+    FAILS(muster_template_test(small, NULL, &matches), MUSTER_EINVAL, "NULL");
+    muster_template_free(small);
+}
+
 TEST(the_highest_priority_wins_and_then_the_oldest)
 {
     static const int priorities[] = {4, 0, 9, 4, 9};
@@ -397,6 +417,7 @@ int main(void)
         EVERYWHERE(blanks_match_by_type_and_values_by_equality),
         EVERYWHERE(a_template_fixes_the_number_of_fields_but_not_of_names),
         EVERYWHERE(a_selector_narrows_a_template),
+        EVERYWHERE(a_template_is_tried_on_a_tuple_as_a_node_would),
         EVERYWHERE(the_highest_priority_wins_and_then_the_oldest),
         EVERYWHERE(waiting_takers_are_served_oldest_first),
         EVERYWHERE(lifetimes_and_delays_both_run_from_the_write),
