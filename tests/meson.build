@@ -1,4 +1,5 @@
 cmocka = dependency('cmocka', required: false, disabler: true)
+jansson = dependency('jansson', required: false, disabler: true)
 # Debian's pytest-3 comes first, because another Python's pytest may be ahead of it on the PATH.
 pytest = find_program('pytest-3', 'pytest', required: false, disabler: true)
 pytest_env = {
@@ -7,7 +8,11 @@ pytest_env = {
 }
 
 # Muster builds and installs without these, but a run that lacks their suites must not pass.
-foreach name, found : {'cmocka': not is_disabler(cmocka), 'pytest': not is_disabler(pytest)}
+foreach name, found : {
+  'cmocka': not is_disabler(cmocka),
+  'jansson': not is_disabler(jansson),
+  'pytest': not is_disabler(pytest),
+}
   if not found
     advice = f'@name@ is missing, so its tests cannot run. Install it, and use meson setup --reconfigure.'
     warning(advice)

@@ -34,26 +34,26 @@ static int read_more(struct input *input, struct problem *problem)
     return EXIT_DONE;
 }
 
-/* Cuts the next line out of what has been read. False if it is not all there. */
-static bool cut_line(struct input *input, struct slice *line)
+/* How much of the next line has been read, without its newline. */
+static size_t scan_line(struct input *input)
 {
-    struct text *bytes = &input->bytes;
+    struct slice bytes = text_slice(&input->bytes);
+    const char *newline = memchr(bytes.data + input->scanned, '\n', bytes.size - input->scanned);
 
-    if (input->start == bytes->size)
-        return false;
-    char *start = bytes->data + input->start;
-    char *newline = memchr(bytes->data + input->scanned, '\n', bytes->size - input->scanned);
-    input->scanned = newline ? (size_t)(newline + 1 - bytes->data) : bytes->size;
-    if (!newline && !input->closed)
-        return false;
-    input->start = input->scanned;
+    input->scanned = newline ? (size_t)(newline - bytes.data) : bytes.size;
+    return input->scanned - input->start;
+}
 
-    char *end = newline ? newline : bytes->data + bytes->size;
+/* Cuts out the line that has been scanned. */
+static struct slice cut_line(struct input *input)
+{
+    char *start = input->bytes.data + input->start, *end = input->bytes.data + input->scanned;
+
+    input->start = input->scanned = MIN(input->scanned + 1, input->bytes.size);
     while (end > start && end[-1] == '\r') /* converting CRLF once more leaves two */
         end--;
     *end = '\0';
-    *line = text_unmarked((struct slice){start, (size_t)(end - start)});
-    return true;
+    return text_unmarked((struct slice){start, (size_t)(end - start)});
 }
 
 static int check_line(const struct input *input, struct slice line, struct problem *problem)
@@ -74,15 +74,15 @@ int input_next(struct input *input, struct slice *line, struct problem *problem)
     int code = EXIT_DONE;
 
     while (!code) {
-        if (cut_line(input, line)) {
-            input->line_number++;
-            if (strspn(line->data, " \t\r") == line->size)
-                continue;
-            return check_line(input, *line, problem);
-        }
-        if (input->bytes.size - input->start > input->max_line_bytes) {
+        size_t size = scan_line(input);
+        if (size > input->max_line_bytes) {
             code = problem_set(problem, "too long for a tuple or a message, whose limit is %d MiB",
                                MUSTER_MAX_TUPLE_BYTES >> 20);
+        } else if (input->scanned < input->bytes.size || (input->closed && size > 0)) {
+            *line = cut_line(input);
+            input->line_number++;
+            if (strspn(line->data, " \t\r") < line->size)
+                return check_line(input, *line, problem);
         } else if (input->closed || !is_readable()) {
             input->ended = input->closed;
             *line = (struct slice){0};

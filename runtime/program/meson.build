@@ -2,6 +2,8 @@ subdir('bench')
 subdir('console')
 subdir('gateway')
 
+yajl = dependency('yajl', version: '>=2.1')
+
 muster_program = executable(
   'muster',
   files(
@@ -36,12 +38,14 @@ muster_program = executable(
     'messages/destination.c',
     'messages/receive.c',
     'messages/send.c',
+    'notation/copy.c',
     'notation/json_print.c',
     'notation/json_read.c',
     'notation/json_tags.c',
     'notation/message.c',
     'notation/placeholder.c',
     'notation/words.c',
+    'tuples/compose.c',
     'tuples/handover.c',
     'tuples/lease.c',
     'tuples/listing.c',
@@ -70,7 +74,7 @@ muster_program = executable(
     gateway_deps,
     msgpack,
     xxhash,
-    dependency('jansson', version: '>=2.14'),
+    yajl,
     dependency('libcrypto'),
   ],
   install: true,

@@ -1,8 +1,7 @@
 #include "runtime/program/text.h"
 
 #include <assert.h>
-#include <errno.h>
-#include <jansson.h>
+#include <openssl/asn1.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,6 +39,15 @@ void text_add(struct text *text, const char *data, size_t size)
         return;
     slice_copy(end, (struct slice){data, size});
     text_resize(text, text->size + size);
+}
+
+void text_insert(struct text *text, size_t at, struct slice bytes)
+{
+    if (!text_reserve(text, bytes.size))
+        return;
+    memmove(text->data + at + bytes.size, text->data + at, text->size - at);
+    slice_copy(text->data + at, bytes);
+    text_resize(text, text->size + bytes.size);
 }
 
 void text_put(struct text *text, const char *string)
@@ -80,13 +88,24 @@ void text_free(struct text *text)
     *text = (struct text){0};
 }
 
+/* The size of the character that the bytes begin with, or 0 if it is broken. */
+static size_t character_size(const char *at, size_t left)
+{
+    unsigned long code;
+
+    if ((unsigned char)*at < 0x80)
+        return 1;
+    int size = UTF8_getc((const unsigned char *)at, (int)MIN(left, 4), &code);
+    return size > 0 && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? (size_t)size : 0;
+}
+
 bool text_is_utf8(struct slice bytes)
 {
-    errno = 0;
-    json_t *string = json_stringn(bytes.size ? bytes.data : "", bytes.size);
-    bool valid = string || errno == ENOMEM; /* it checks before it allocates */
-    json_decref(string);
-    return valid;
+    size_t at = 0;
+
+    for (size_t size; at < bytes.size && (size = character_size(bytes.data + at, bytes.size - at));)
+        at += size;
+    return at == bytes.size;
 }
 
 static bool starts_with(struct slice bytes, const char *start)
@@ -119,16 +138,6 @@ const char *text_encoding_fault(struct slice bytes)
     if (is_half_nuls(bytes))
         return "half NULs, like UTF-16; convert that with iconv -f UTF-16LE (or BE) -t UTF-8";
     return text_is_utf8(bytes) ? NULL : "not valid UTF-8; iconv converts from other encodings";
-}
-
-/* The size of the character that the bytes begin with, or 0 if it is broken. */
-static size_t character_size(const char *at, size_t left)
-{
-    unsigned char first = (unsigned char)*at;
-    if (first < 0x80)
-        return 1;
-    size_t size = first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : 2;
-    return size <= left && text_is_utf8((struct slice){at, size}) ? size : 0;
 }
 
 void text_add_printable(struct text *text, struct slice bytes)

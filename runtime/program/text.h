@@ -22,11 +22,11 @@ char *text_reserve(struct text *text, size_t more);
 void text_resize(struct text *text, size_t size);
 
 void text_add(struct text *text, const char *data, size_t size);
+void text_insert(struct text *text, size_t at, struct slice bytes);
 void text_put(struct text *text, const char *string);
 void text_format(struct text *text, const char *format, ...) MUSTER_FORMAT(2, 3);
 
-/* Appends with control characters and broken UTF-8 spelled out, so that a terminal only shows it.
- */
+/* Appends with control characters and broken UTF-8 spelled out, for a terminal only to show. */
 void text_add_printable(struct text *text, struct slice bytes);
 
 /* A packer that appends msgpack. */

@@ -92,19 +92,19 @@ def test_an_atomic_step(muster):
     assert muster.count() == 4
 
 
-def test_a_line_of_json_with_too_many_values_is_refused_before_it_is_parsed(muster):
-    error = muster("write --stdin", input="[" + "0," * 17 * MIB + "0]", code=2).err
-    assert "16 MiB" in error
-
-
 @pytest.mark.skipif(SANITIZED, reason="it needs the cap")
-def test_a_line_of_json_that_outgrows_memory_says_so(muster):
-    error = muster("write --stdin", input="1\n[" + "{}," * 4 * MIB + "0]", code=6).err
-    assert "line 2: out of memory; 1 written" in error
-    # The line fits, and the parser's copy of its string does not.
-    line = '"' + "x" * 15 * MIB + '"'
-    small = ["prlimit", f"--data={40 * MIB}"]
-    assert "out of memory" in muster("write --stdin", input=line, under=small, code=6).err
+def test_a_line_of_json_takes_memory_by_its_size_and_not_by_its_values(muster):
+    def write(line, mib, code):
+        cap = ["prlimit", f"--data={mib * MIB}"]
+        return muster("write --stdin", input=f"1\n{line}", under=cap, code=code).err
+
+    nest = "[" * 22 + "{}" + "]" * 22 + ","
+    write(f"[[{nest * (4 * MIB // 23)}0]]", 64, 0)
+    assert "line 2: the tuple is over the limit" in write(f"[{'1e0,' * 4 * MIB}0]", 128, 2)
+    assert "24 deep" in write("[" * 16 * MIB, 64, 2)
+    # The line fits, but not the tuple, or not even the parser's copy of a string with an escape.
+    for start in ("", "\\n"):
+        assert "line 2: out of memory; 1 written" in write(f'"{start}{"x" * 15 * MIB}"', 28, 6)
 
 
 def test_a_tuple_of_very_many_fields_takes_linear_time(muster):

@@ -6,7 +6,6 @@ import random
 import struct
 
 import pytest
-from harness import MIB
 
 
 @pytest.mark.parametrize(
@@ -15,6 +14,8 @@ from harness import MIB
         (["job", "17", '"17"', "-5", "kind=c"], '["job",17,"17",-5,{"kind":"c"}]'),
         (["true", "null", "1.0", "0.1", "-0.0", "1e3"], "[true,null,1.0,0.1,-0.0,1000.0]"),
         (["007", "1.", "-", "", "a b", "[1", "-1x"], '["007","1.","-","","a b","[1","-1x"]'),
+        (['1 "a', "\f1", r'"\ud800x"'], r'''["1 \"a","\f1","\"\\ud800x\""]'''),
+        ([r'"\ud83d\ude00\\ud800"', '{"$uint":"7"}'], r'["😀\\ud800",7]'),
         (["str:17", "str:a=b", "str:", "k=str:1"], '["17","a=b","",{"k":"1"}]'),
         (["a-b=1", "=1", "2=1", "k=", "u=a=b"], '["a-b=1","=1","2=1",{"k":"","u":"a=b"}]'),
         (["größe=1", "$n=2", "€=3"], '["€=3",{"größe":1,"$n":2}]'),
@@ -51,7 +52,7 @@ def test_a_word_that_may_be_an_id_shows_both_spellings(muster, word):
     ("word", "cause"),
     [
         (b"caf\xe9", "not valid UTF-8"),
-        ('{"k":1,"k":2}', "duplicate"),
+        ('{"k":1,"k":2}', "twice"),
         ('{"$map":[[1,1],[1.0,2]]}', "twice"),
         ('{"$map":[[1]]}', "[[KEY,VALUE]"),
         ("[18446744073709551616]", "64 bits"),
@@ -63,6 +64,8 @@ def test_a_word_that_may_be_an_id_shows_both_spellings(muster, word):
         ('{"$time":"2031-02-30T00:00:00Z"}', "such as"),
         ('{"$time":"2031-02-03T00:00:00"}', "such as"),
         ('{"$float":"1"}', "NaN"),
+        ('{"$uint":"-1"}', "digits"),
+        ('{"$names":[]}', "only end a tuple"),
         ("[" * 25 + "]" * 25, "24 deep"),
         ("[" * 3000 + "]" * 3000, "24 deep"),
     ],
@@ -122,13 +125,15 @@ def test_random_values_survive_with_their_types(muster):
     assert repr(muster.all()) == repr(tuples)
 
 
-def test_the_limits_can_be_reached(muster):
+def test_the_deepest_values_can_be_written(muster):
     deep = "[" * 24 + "]" * 24
     muster("write", [deep, f"k={deep}"])
-    muster("write --lines", input="x" * (16 * MIB - 7))
-    assert "16 MiB" in muster("write --lines", input="x" * (16 * MIB - 6), code=2).err
-    assert muster("read :array").out == f'[{deep},{{"k":{deep}}}]\n'
-    assert len(muster("take :str").out) == 16 * MIB - 2
+    assert muster("take :array").out == f'[{deep},{{"k":{deep}}}]\n'
+
+    tagged = '{"$map":[[1,' * 24 + '{"$ext":[1,""]}' + "]]}" * 24
+    line = f'[{deep},{{"$names":[["$map",{tagged}]]}}]\n'
+    muster("write --stdin", input=line)
+    assert muster("take :array").out == line
 
 
 def test_templates_match_by_value_type_length_and_name(muster):

@@ -283,3 +283,18 @@ def test_a_template_that_tells_results_from_jobs_is_accepted(muster, words, resu
     muster("write job 1", "output=again" if "again" in words else "")
     muster("work", words, "--drain -- echo done")
     assert muster.all() == [[result, 1, {"output": "done"}]]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "job _ output=again --result job",
+        "job _ --where 'output IS NOT NULL' --result job",
+        "_ _ --where \"$1 <> 'other'\" --result out",
+    ],
+)
+def test_a_result_that_would_be_a_job_again_stops_the_worker(muster, words):
+    muster("write job 1 output=again")
+    assert "without end" in muster("work", words, "-- echo again", code=2).err
+    (job,) = muster("take ... --all --lease 1h").lines
+    assert (job["tuple"], job["attempt"]) == (["job", 1, {"output": "again"}], 1)

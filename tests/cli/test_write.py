@@ -62,9 +62,15 @@ def test_many_lines_keep_their_order_and_share_syncs(durable):
         (b"name,size", "CSV"),
         (b"1;2", "CSV"),
         (b"{", "jq -c"),
+        (b'{"name":"green tea","price":NaN}', '"price":NaN'),
         (b'"caf\xe9"', "UTF-8"),
-        (b'{"a":1,"a":2}', "duplicate"),
+        (b'{"a":1,"a":2}', "twice"),
         (b'{"k":2}', "twice"),
+        (rb'"\ud83d\u0041"', "half of a character"),
+        (b'[{"$names":[]},1]', "only end a tuple"),
+        (b'[[{"$names":[]}]]', "only end a tuple"),
+        (b'{"$names":[[1,2]]}', "must be a string"),
+        (rb'{"a\u0000":1}', "no NUL"),
         (b"[" * 26 + b"]" * 26, "24 deep"),
         (b"123456789012345678901", "64 bits"),
         (b'"' + b"x" * 16 * MIB + b'"', "16 MiB"),
@@ -89,6 +95,10 @@ def test_an_endless_line_is_refused(muster):
         for _ in range(20):
             writer.stdin.write(b"x" * MIB)
     assert "line 1: too long" in writer.ends(2).err
+
+
+def test_a_line_past_the_limit_is_refused_even_if_its_end_has_arrived(muster):
+    assert "line 1: too long" in muster("write --lines", input=" " * 16 * MIB + " \n", code=2).err
 
 
 def test_atomic_writes_all_or_nothing(muster):

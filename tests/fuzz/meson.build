@@ -1,14 +1,14 @@
 # For ./dev fuzz, which builds them with clang. They are no part of the tests.
 program_folder = '../../runtime/program'
 program_parts = [console_sources, gateway_sources]
-foreach name : ['json_print', 'json_read', 'json_tags', 'placeholder', 'words']
+foreach name : ['copy', 'json_print', 'json_read', 'json_tags', 'placeholder', 'words']
   program_parts += files(program_folder / 'notation' / name + '.c')
 endforeach
-foreach name : ['options', 'report', 'text']
+foreach name : ['input', 'options', 'report', 'text']
   program_parts += files(program_folder / name + '.c')
 endforeach
 
-fuzz_deps = [test_deps, gateway_deps, dependency('jansson')]
+fuzz_deps = [test_deps, gateway_deps, jansson, yajl]
 fuzz_parts = static_library(
   'fuzz-parts',
   'conversation.c',
@@ -36,6 +36,7 @@ fuzzers = {
   'group': [simulator, []],
   'http': [[], []],
   'json': [[], []],
+  'lines': [[], []],
   'node': [[], ['log_reserve']],
   'selector': [selector_fixture, []],
   'stomp': [[], []],

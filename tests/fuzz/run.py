@@ -23,6 +23,7 @@ RUNS = {
     "selector": 10000,
     "json": 10000,
     "words": 5000,
+    "lines": 3000,
     "envelope": 2000,
 }
 FLAGS = ["-max_len=4096", "-timeout=30", "-close_fd_mask=2", "-print_final_stats=1"]

@@ -1,4 +1,4 @@
-selector_test_deps = [test_deps, dependency('jansson', required: false, disabler: true)]
+selector_test_deps = [test_deps, jansson]
 selector_fixture = static_library('selector-fixture', 'fixture.c', dependencies: selector_test_deps)
 
 # A locale whose decimal mark is a comma, where the machine can build one.

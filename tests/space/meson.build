@@ -1,6 +1,6 @@
 json_deps = [
   test_deps,
-  declare_dependency(sources: files('../support/json.c'), dependencies: dependency('jansson')),
+  declare_dependency(sources: files('../support/json.c'), dependencies: jansson),
 ]
 
 test('model', executable('test_model', 'test_model.c', 'model.c', dependencies: json_deps), suite: 'space', timeout: 300)

@@ -1,7 +1,4 @@
-/*
- * Values as JSON. jansson would print 0.1 as 0.10000000000000001 and C1 controls as they are, and
- * has no integers past 2^63.
- */
+/* Values as JSON, with floats in their shortest form, and nothing that a terminal would obey. */
 #include "runtime/program/notation/json.h"
 
 #include <float.h>
@@ -82,14 +79,13 @@ static muster_type print_items(struct text *out, muster_value array)
 
 static bool reads_back_as_object(muster_value map)
 {
-    bool single = map.count == 1;
+    muster_value key, item;
 
-    for (muster_value key, item; muster_map_next(&map, &key, &item);) {
+    if (tag_of(map, &item) != TAG_NONE)
+        return false;
+    while (muster_map_next(&map, &key, &item))
         if (key.type != MUSTER_STR || text_has_nul(bytes_of(key)))
             return false;
-        if (single && tag_find(bytes_of(key)) != TAG_NONE)
-            return false;
-    }
     return true;
 }
 

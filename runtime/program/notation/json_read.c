@@ -1,290 +1,323 @@
-/* JSON into values and tuples: jansson parses, and what it finds is packed as msgpack. */
+/*
+ * JSON into msgpack. yajl parses, and each value is packed as it is met, so memory follows the size
+ * of the tuple: a tree of the values would take up to 200 times that.
+ */
 #include "runtime/program/notation/json.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <math.h>
+#include <setjmp.h>
 #include <stdlib.h>
+#include <yajl/yajl_parse.h>
 
-/*
- * jansson reads on when its buffer for a string cannot grow, and at the closing quote overruns it.
- * So it gets the text a quote at a time, and none once an allocation has failed.
- */
-static size_t give_text(void *buffer, size_t room, void *arg)
+#include "runtime/program/notation/copy.h"
+
+enum {
+    /* Until it closes, a tagged form is deeper and larger than the value that it stands for. */
+    MAX_LEVELS = 3 * (MUSTER_MAX_DEPTH + 2),
+    MAX_PACKED_BYTES = 2 * MUSTER_MAX_TUPLE_BYTES,
+    SHORT_TEXT_BYTES = 1 << 20,
+    CONTEXT_BYTES = 12, /* quoted on each side of a fault */
+};
+
+/* An array or an object that is still open. */
+struct level {
+    muster_type type;
+    size_t start; /* of its items */
+    size_t count; /* an object's keys and values together */
+};
+
+struct packing {
+    struct text *out, spare;
+    msgpack_packer packer;
+    struct level levels[MAX_LEVELS];
+    size_t depth;
+    bool is_tuple;
+    bool ends_with_names; /* the whole, or the last item of an array that is the whole */
+    bool has_names_tag;
+    bool is_short; /* so it is read on after a fault: bad syntax would be the better explanation */
+    int code;
+    enum json_fault fault;
+    struct problem *problem;
+    yajl_handle parser;
+    jmp_buf no_memory;
+};
+
+static int refuse_names(struct problem *problem)
 {
-    struct slice *left = arg;
-    size_t size = errno == ENOMEM ? 0 : MIN(room, left->size);
-    const char *quote = size > 1 ? memchr(left->data + 1, '"', size - 1) : NULL;
-
-    size = quote ? (size_t)(quote - left->data) : size;
-    slice_copy(buffer, (struct slice){left->data, size});
-    *left = (struct slice){left->data + size, left->size - size};
-    return size;
+    return problem_set(problem, "$names can only end a tuple; a field is a $map");
 }
 
-/* jansson reports a failed allocation as bad syntax, or not at all, so that is left in errno. */
-static json_t *load(struct slice text, json_error_t *error)
+/* False if the value is not to be packed. */
+static bool begin_value(struct packing *packing, size_t size)
 {
-    errno = 0;
-    json_t *json = json_load_callback(
-        give_text, &text, JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, error);
-
-    if (errno != ENOMEM)
-        return json;
-    json_decref(json);
-    return NULL;
-}
-
-/* Passes over a string, a number, or else one character. */
-static const char *token_end(const char *at, const char *end)
-{
-    const char *start = at++;
-    char *after;
-
-    if (*start == '"') {
-        while (at < end && *at != '"')
-            at += *at == '\\' && at + 1 < end ? 2 : 1;
-        return at < end ? at + 1 : end;
-    }
-    if (*start != '-' && !isdigit((unsigned char)*start))
-        return at;
-    (void)strtod(start, &after);
-    return MAX(after, at);
-}
-
-static bool overflows(const char *token, const char *end)
-{
-    char *after;
-
-    if (!isdigit((unsigned char)token[*token == '-']))
+    if (packing->code)
         return false;
+    if (packing->has_names_tag)
+        packing->code = refuse_names(packing->problem);
+    else if (packing->out->size + size > MAX_PACKED_BYTES)
+        packing->code = problem_set(packing->problem, "the tuple is over the limit of %d MiB",
+                                    MUSTER_MAX_TUPLE_BYTES >> 20);
+    else if (packing->depth > 0)
+        packing->levels[packing->depth - 1].count++;
+    packing->ends_with_names = false;
+    return !packing->code;
+}
+
+/* What a callback returns. */
+static int goes_on(struct packing *packing)
+{
+    if (!packing->code && (packing->out->failed || packing->spare.failed))
+        packing->code = problem_no_memory(packing->problem);
+    return !packing->code || packing->is_short;
+}
+
+static int on_null(void *arg)
+{
+    struct packing *packing = arg;
+
+    if (begin_value(packing, 0))
+        msgpack_pack_nil(&packing->packer);
+    return goes_on(packing);
+}
+
+static int on_boolean(void *arg, int boolean)
+{
+    struct packing *packing = arg;
+
+    if (begin_value(packing, 0))
+        (boolean ? msgpack_pack_true : msgpack_pack_false)(&packing->packer);
+    return goes_on(packing);
+}
+
+/* False if it does not fit. */
+static bool pack_number(msgpack_packer *packer, struct slice digits)
+{
+    if (strspn(digits.data, "-0123456789") < digits.size) {
+        double real = strtod(digits.data, NULL);
+        msgpack_pack_double(packer, real);
+        return isfinite(real);
+    }
     errno = 0;
-    (void)strtoll(token, &after, 10);
-    return after == end ? errno == ERANGE : isinf(strtod(token, NULL));
+    if (digits.data[0] == '-')
+        msgpack_pack_int64(packer, strtoll(digits.data, NULL, 10));
+    else
+        msgpack_pack_uint64(packer, strtoull(digits.data, NULL, 10));
+    return errno != ERANGE;
 }
 
-/* jansson refuses numbers past 2^63, so they are put into strings under a tag. */
-static void tag_large_numbers(struct slice text, struct text *tagged)
+static int on_number(void *arg, const char *data, size_t size)
 {
-    const char *end = text.data + text.size;
+    struct packing *packing = arg;
+    struct slice digits = {data, size};
 
-    for (const char *at = text.data, *next; at < end; at = next) {
-        next = token_end(at, end);
-        if (overflows(at, next))
-            text_format(tagged, "{\"$uint\":\"%.*s\"}", (int)(next - at), at);
-        else
-            text_add(tagged, at, (size_t)(next - at));
+    if (begin_value(packing, 0) && !pack_number(&packing->packer, digits))
+        packing->code = tag_refuse_number(digits, packing->problem);
+    return goes_on(packing);
+}
+
+static int on_string(void *arg, const unsigned char *data, size_t size)
+{
+    struct packing *packing = arg;
+
+    if (begin_value(packing, size))
+        msgpack_pack_str_with_body(&packing->packer, data, size);
+    return goes_on(packing);
+}
+
+static int open_level(struct packing *packing, muster_type type)
+{
+    if (!packing->code && packing->depth == MAX_LEVELS)
+        packing->code =
+            problem_set(packing->problem, "a field nests more than %d deep", MUSTER_MAX_DEPTH);
+    if (begin_value(packing, 0))
+        packing->levels[packing->depth++] = (struct level){type, packing->out->size, 0};
+    return goes_on(packing);
+}
+
+static int on_array(void *packing)
+{
+    return open_level(packing, MUSTER_ARRAY);
+}
+
+static int on_object(void *packing)
+{
+    return open_level(packing, MUSTER_MAP);
+}
+
+/* Of a level that has just closed. */
+static void note_names(struct packing *packing, muster_type type, enum tag tag)
+{
+    bool may_end_tuple =
+        packing->is_tuple &&
+        (packing->depth == 0 || (packing->depth == 1 && packing->levels[0].type == MUSTER_ARRAY));
+
+    if (type == MUSTER_MAP || packing->depth > 0)
+        packing->ends_with_names = type == MUSTER_MAP && (tag == TAG_NONE || tag == TAG_NAMES);
+    packing->has_names_tag |= tag == TAG_NAMES;
+    if (tag == TAG_NAMES && !may_end_tuple)
+        packing->code = refuse_names(packing->problem);
+}
+
+/* Puts a header before the level's items, or in their place what their tag stands for. */
+static void close_level(struct packing *packing)
+{
+    struct level level = packing->levels[--packing->depth];
+    struct text *out = packing->out;
+    bool is_object = level.type == MUSTER_MAP;
+    muster_value body, items = {level.type, .count = is_object ? level.count / 2 : level.count,
+                                text_slice(out).data + level.start, out->size - level.start};
+    enum tag tag = tag_of(items, &body);
+    msgpack_packer packer = text_packer(&packing->spare);
+
+    text_resize(&packing->spare, 0);
+    if (tag == TAG_NONE) {
+        (is_object ? msgpack_pack_map : msgpack_pack_array)(&packer, items.count);
+    } else {
+        packing->code = tag_pack(&packer, tag, body, packing->problem);
+        text_resize(out, level.start);
     }
+    text_insert(out, level.start, text_slice(&packing->spare));
+
+    note_names(packing, level.type, tag);
 }
 
-/* Each value takes a byte of a tuple but dozens in jansson, so too many are best found early. */
-static bool has_too_many_values(struct slice text)
+static int on_close(void *arg)
 {
-    const char *end = text.data + text.size;
-    size_t commas = 0;
+    struct packing *packing = arg;
 
-    if (text.size <= MUSTER_MAX_TUPLE_BYTES)
-        return false;
-    for (const char *at = text.data; at < end && commas <= MUSTER_MAX_TUPLE_BYTES;) {
-        commas += *at == ',';
-        at = *at == '"' ? token_end(at, end) : at + 1;
-    }
-    return commas > MUSTER_MAX_TUPLE_BYTES;
+    if (!packing->code)
+        close_level(packing);
+    return goes_on(packing);
 }
 
-static int explain(const json_error_t *error, enum json_fault *fault, struct problem *problem)
+/* yajl does not check its allocations, so one that fails must not return. */
+static void *reallocate(void *arg, void *block, size_t size)
 {
-    if (errno == ENOMEM)
-        return problem_no_memory(problem);
-    switch (json_error_code(error)) {
-    case json_error_stack_overflow:
-        return problem_set(problem, "a field nests more than %d deep", MUSTER_MAX_DEPTH);
-    case json_error_null_byte_in_key:
-        return problem_set(problem, "a key holds a NUL; give the map as {\"$map\":[[KEY,VALUE]]}");
-    case json_error_duplicate_key:
-        return problem_set(problem, "%s", error->text);
-    case json_error_premature_end_of_input:
-        *fault = FAULT_UNFINISHED;
-        break;
-    default:
-        *fault = FAULT_SYNTAX;
-    }
-    return problem_set(problem, "not valid JSON: %s", error->text);
+    if (!(block = realloc(block, size)))
+        longjmp(((struct packing *)arg)->no_memory, 1);
+    return block;
 }
 
-int parse_json(struct slice text, json_t **json, enum json_fault *fault, struct problem *problem)
+static void *allocate(void *packing, size_t size)
 {
-    json_error_t error = {0};
-
-    *json = NULL;
-    *fault = FAULT_CONTENT;
-    if (has_too_many_values(text))
-        return problem_set(problem, "the tuple is over the limit of %d MiB",
-                           MUSTER_MAX_TUPLE_BYTES >> 20);
-    *json = load(text, &error);
-    if (!*json && json_error_code(&error) == json_error_numeric_overflow) {
-        struct text tagged = {0};
-        tag_large_numbers(text, &tagged);
-        bool failed = tagged.failed;
-        *json = failed ? NULL : load(text_slice(&tagged), &error);
-        text_free(&tagged);
-        if (failed)
-            return problem_no_memory(problem);
-    }
-    return *json ? EXIT_DONE : explain(&error, fault, problem);
+    return reallocate(packing, NULL, size);
 }
 
-/* An object's tag and what it holds, or TAG_NONE. */
-static enum tag tag_of(json_t *json, json_t **body)
+static void release(void *packing, void *block)
 {
-    if (json_object_size(json) != 1)
-        return TAG_NONE;
-    void *pair = json_object_iter(json);
-    *body = json_object_iter_value(pair);
-    return tag_find(slice_of(json_object_iter_key(pair)));
+    (void)packing;
+    free(block);
 }
 
-static int pack(msgpack_packer *packer, json_t *json, struct problem *problem);
-
-static int pack_items(msgpack_packer *packer, const json_t *array, struct problem *problem)
+static int refuse_syntax(struct packing *packing, enum json_fault fault, struct slice text,
+                         size_t at)
 {
-    int code = EXIT_DONE;
-    for (size_t i = 0; !code && i < json_array_size(array); i++)
-        code = pack(packer, json_array_get(array, i), problem);
-    return code;
+    unsigned char *error = yajl_get_error(packing->parser, 0, NULL, 0);
+    const char *cause = strchr((const char *)error, ':') + 2;
+    const char *near = text.data + (at - MIN(at, CONTEXT_BYTES));
+
+    packing->fault = fault;
+    problem_format(packing->problem, "not valid JSON near '%.*s': %.*s", 2 * CONTEXT_BYTES, near,
+                   (int)strcspn(cause, ".\n"), cause);
+    yajl_free_error(packing->parser, error);
+    return EXIT_USAGE;
 }
 
-static int check_pairs(const json_t *pairs, struct problem *problem)
+static int parse(struct packing *packing, struct slice text)
 {
-    bool good = json_is_array(pairs);
-    for (size_t i = 0; good && i < json_array_size(pairs); i++)
-        good = json_array_size(json_array_get(pairs, i)) == 2;
-    return good ? EXIT_DONE : problem_set(problem, "$map and $names take [[KEY,VALUE],...]");
+    static const yajl_callbacks callbacks = {
+        .yajl_null = on_null,
+        .yajl_boolean = on_boolean,
+        .yajl_number = on_number,
+        .yajl_string = on_string,
+        .yajl_start_array = on_array,
+        .yajl_end_array = on_close,
+        .yajl_start_map = on_object,
+        .yajl_map_key = on_string,
+        .yajl_end_map = on_close,
+    };
+
+    if (setjmp(packing->no_memory))
+        return problem_no_memory(packing->problem);
+    yajl_handle parser = packing->parser = yajl_alloc(
+        &callbacks, &(yajl_alloc_funcs){allocate, reallocate, release, packing}, packing);
+    yajl_status status = yajl_parse(parser, (const unsigned char *)text.data, text.size);
+    if (status == yajl_status_error)
+        return refuse_syntax(packing, FAULT_SYNTAX, text, yajl_get_bytes_consumed(parser));
+    if (status == yajl_status_client_canceled)
+        return packing->code;
+    /* Without a line end, yajl overlooks a string that begins after the value and never ends. */
+    if (yajl_parse(parser, (const unsigned char *)"\n", 1) == yajl_status_error)
+        return refuse_syntax(packing, FAULT_SYNTAX, text, text.size);
+    if (!packing->code || packing->is_short)
+        status = yajl_complete_parse(parser);
+    return status ? refuse_syntax(packing, FAULT_UNFINISHED, text, text.size) : packing->code;
 }
 
-static int pack_pairs(msgpack_packer *packer, const json_t *pairs, struct problem *problem)
+/* The UTF-16 unit that a \u escape here stands for, or 0. */
+static unsigned long escaped_unit(const char *at)
 {
-    int code = check_pairs(pairs, problem);
-
-    msgpack_pack_map(packer, json_array_size(pairs));
-    for (size_t i = 0; !code && i < json_array_size(pairs); i++)
-        code = pack_items(packer, json_array_get(pairs, i), problem);
-    return code;
+    if (at[0] != '\\' || at[1] != 'u' || strspn(at + 2, "0123456789abcdefABCDEF") < 4)
+        return 0;
+    return strtoul((char[]){at[2], at[3], at[4], at[5], '\0'}, NULL, 16);
 }
 
-static int pack_object(msgpack_packer *packer, json_t *object, struct problem *problem)
+/* What yajl would let by, and misread. */
+static int check_text(const char *text, struct problem *problem)
 {
-    json_t *body = NULL;
-    enum tag tag = tag_of(object, &body);
-    int code = EXIT_DONE;
-
-    if (tag == TAG_MAP)
-        return pack_pairs(packer, body, problem);
-    if (tag != TAG_NONE)
-        return tag_pack(packer, tag, body, problem);
-    msgpack_pack_map(packer, json_object_size(object));
-    for (void *at = json_object_iter(object); !code && at; at = json_object_iter_next(object, at)) {
-        msgpack_pack_str_with_body(packer, json_object_iter_key(at), json_object_iter_key_len(at));
-        code = pack(packer, json_object_iter_value(at), problem);
-    }
-    return code;
-}
-
-static int pack(msgpack_packer *packer, json_t *json, struct problem *problem)
-{
-    switch (json_typeof(json)) {
-    case JSON_OBJECT:
-        return pack_object(packer, json, problem);
-    case JSON_ARRAY:
-        msgpack_pack_array(packer, json_array_size(json));
-        return pack_items(packer, json, problem);
-    case JSON_STRING:
-        msgpack_pack_str_with_body(packer, json_string_value(json), json_string_length(json));
-        break;
-    case JSON_INTEGER:
-        msgpack_pack_int64(packer, json_integer_value(json));
-        break;
-    case JSON_REAL:
-        msgpack_pack_double(packer, json_real_value(json));
-        break;
-    case JSON_TRUE:
-        msgpack_pack_true(packer);
-        break;
-    case JSON_FALSE:
-        msgpack_pack_false(packer);
-        break;
-    case JSON_NULL:
-        msgpack_pack_nil(packer);
-        break;
+    if (strpbrk(text, "\f\v"))
+        return problem_set(problem, "not valid JSON: it has a form feed or a vertical tab");
+    for (const char *at = text; (at = strchr(at, '\\')) && at[1]; at += 2) {
+        unsigned long unit = escaped_unit(at);
+        if ((unit & 0xfc00) == 0xd800 && (escaped_unit(at + 6) & 0xfc00) == 0xdc00)
+            at += 6;
+        else if ((unit & 0xf800) == 0xd800)
+            return problem_set(problem, "not valid JSON: %.6s is only half of a character", at);
     }
     return EXIT_DONE;
 }
 
-int value_from_json(json_t *json, struct text *scratch, muster_value *value,
-                    struct problem *problem)
+/* The caller has set `out`, `is_tuple` and `problem`. */
+static int pack(struct packing *packing, struct slice text, enum json_fault *fault)
 {
-    msgpack_packer packer = text_packer(scratch);
+    int code = check_text(text.data, packing->problem);
 
-    text_resize(scratch, 0);
-    int code = pack(&packer, json, problem);
+    packing->fault = code ? FAULT_SYNTAX : FAULT_CONTENT;
+    packing->packer = text_packer(packing->out);
+    packing->is_short = text.size <= SHORT_TEXT_BYTES;
+    text_resize(packing->out, 0);
+    if (!code)
+        code = parse(packing, text);
+    if (packing->parser)
+        yajl_free(packing->parser);
+    text_free(&packing->spare);
+    *fault = packing->fault;
+    return code;
+}
+
+int value_from_json(struct slice text, struct text *scratch, muster_value *value,
+                    enum json_fault *fault, struct problem *problem)
+{
+    int code = pack(&(struct packing){.out = scratch, .problem = problem}, text, fault);
+    return code ? code : problem_check(problem, muster_unpack(scratch->data, scratch->size, value));
+}
+
+int tuple_add_json(muster_tuple *tuple, struct slice text, struct text *scratch,
+                   enum json_fault *fault, struct problem *problem)
+{
+    struct packing packing = {.out = scratch, .is_tuple = true, .problem = problem};
+    int code = pack(&packing, text, fault);
+
     if (code)
         return code;
-    if (scratch->failed)
-        return problem_no_memory(problem);
-    return problem_check(problem, muster_unpack(scratch->data, scratch->size, value));
-}
-
-static int add_field(muster_tuple *tuple, const char *name, json_t *json, struct text *scratch,
-                     struct problem *problem)
-{
-    muster_value value;
-    int code = value_from_json(json, scratch, &value, problem);
-    return code ? code : problem_check(problem, muster_tuple_add(tuple, name, value));
-}
-
-static int add_named_pairs(muster_tuple *tuple, const json_t *pairs, struct text *scratch,
-                           struct problem *problem)
-{
-    int code = check_pairs(pairs, problem);
-
-    for (size_t i = 0; !code && i < json_array_size(pairs); i++) {
-        const json_t *pair = json_array_get(pairs, i), *key = json_array_get(pair, 0);
-        const char *name = json_string_value(key);
-        if (!name || strlen(name) != json_string_length(key))
-            return problem_set(problem, "a field's name is a string with no NUL in it");
-        code = add_field(tuple, name, json_array_get(pair, 1), scratch, problem);
-    }
+    /* Not by muster_unpack: it is each field that may nest as deep as the limit. */
+    muster_value field, fields = {MUSTER_ARRAY, .count = 1, scratch->data, scratch->size};
+    if (packing.levels[0].type == MUSTER_ARRAY && muster_array_next(&fields, &field))
+        fields = field;
+    while (!code && muster_array_next(&fields, &field))
+        code = fields.count == 0 && packing.ends_with_names
+                   ? tuple_copy_names(tuple, field, NULL, problem)
+                   : problem_check(problem, muster_tuple_add(tuple, NULL, field));
     return code;
-}
-
-/* What ends a tuple: its named fields if that is an object, or else one more field. */
-static int add_last(muster_tuple *tuple, json_t *json, struct text *scratch,
-                    struct problem *problem)
-{
-    json_t *body = NULL;
-    enum tag tag = tag_of(json, &body);
-    int code = EXIT_DONE;
-
-    if (tag == TAG_NAMES)
-        return add_named_pairs(tuple, body, scratch, problem);
-    if (tag != TAG_NONE || !json_is_object(json))
-        return add_field(tuple, NULL, json, scratch, problem);
-    for (void *at = json_object_iter(json); !code && at; at = json_object_iter_next(json, at))
-        code = add_field(tuple, json_object_iter_key(at), json_object_iter_value(at), scratch,
-                         problem);
-    return code;
-}
-
-int tuple_add_json(muster_tuple *tuple, json_t *json, struct text *scratch, struct problem *problem)
-{
-    size_t count = json_array_size(json);
-    int code = EXIT_DONE;
-
-    if (!json_is_array(json))
-        return add_last(tuple, json, scratch, problem);
-    for (size_t i = 0; !code && i + 1 < count; i++)
-        code = add_field(tuple, NULL, json_array_get(json, i), scratch, problem);
-    if (code || count == 0)
-        return code;
-    return add_last(tuple, json_array_get(json, count - 1), scratch, problem);
 }

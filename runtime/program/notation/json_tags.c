@@ -1,4 +1,4 @@
-/* The tagged forms of single values, in both directions. */
+/* The tagged forms of values, in both directions. */
 #include "runtime/program/notation/json.h"
 
 #include <ctype.h>
@@ -14,19 +14,23 @@
 
 enum {
     SECOND_NS = 1000000000,
+    WORD_BYTES = 81, /* room for a time, a number or the name of a float */
 };
 
-enum tag tag_find(struct slice key)
+enum tag tag_of(muster_value value, muster_value *body)
 {
     static const char *const names[] = {
         [TAG_BYTES] = "$bytes", [TAG_TIME] = "$time", [TAG_EXT] = "$ext",
         [TAG_FLOAT] = "$float", [TAG_UINT] = "$uint", [TAG_MAP] = "$map",
         [TAG_NAMES] = "$names",
     };
-    if (key.size == 0 || key.data[0] != '$')
+    muster_value key;
+
+    if (value.type != MUSTER_MAP || value.count != 1 || !muster_map_next(&value, &key, body) ||
+        key.type != MUSTER_STR)
         return TAG_NONE;
     for (size_t tag = TAG_BYTES; tag < COUNT_OF(names); tag++)
-        if (slice_equal(key, slice_of(names[tag])))
+        if (slice_equal((struct slice){key.data, key.size}, slice_of(names[tag])))
             return (enum tag)tag;
     return TAG_NONE;
 }
@@ -94,22 +98,28 @@ void tag_print(struct text *out, muster_value value)
     }
 }
 
-/* NULL for anything but a string with no NUL in it. */
-static const char *plain_string(const json_t *json)
+/* NULL for anything but a short string with no NUL in it. */
+static const char *as_word(muster_value value, char word[WORD_BYTES])
 {
-    const char *string = json_string_value(json);
-    return string && strlen(string) == json_string_length(json) ? string : NULL;
+    struct slice string = {value.data, value.size};
+
+    if (value.type != MUSTER_STR || value.size >= WORD_BYTES || text_has_nul(string))
+        return NULL;
+    word[slice_copy(word, string).size] = '\0';
+    return word;
 }
 
 /* OpenSSL lets padding stand anywhere, and counts it as bytes. */
-static bool decode_base64(const json_t *json, struct text *bytes)
+static bool decode_base64(muster_value value, struct text *bytes)
 {
-    const char *base64 = plain_string(json);
-    if (!base64)
+    const char *base64 = value.data;
+    size_t size = value.size, padding = 0;
+
+    if (value.type != MUSTER_STR || size % 4 != 0)
         return false;
-    size_t size = strlen(base64), digits = strcspn(base64, "= \t\r\n");
-    size_t padding = strspn(base64 + digits, "=");
-    if (size % 4 != 0 || padding > 2 || digits + padding != size)
+    while (padding < MIN(size, 2) && base64[size - 1 - padding] == '=')
+        padding++;
+    if (memchr(base64, '=', size - padding))
         return false;
 
     char *to = text_reserve(bytes, size / 4 * 3);
@@ -122,7 +132,7 @@ static bool decode_base64(const json_t *json, struct text *bytes)
     return true;
 }
 
-static int pack_bytes(msgpack_packer *packer, const json_t *body, struct problem *problem)
+static int pack_bytes(msgpack_packer *packer, muster_value body, struct problem *problem)
 {
     struct text bytes = {0};
     int code = EXIT_DONE;
@@ -137,20 +147,21 @@ static int pack_bytes(msgpack_packer *packer, const json_t *body, struct problem
     return code;
 }
 
-static int pack_ext(msgpack_packer *packer, const json_t *body, struct problem *problem)
+static int pack_ext(msgpack_packer *packer, muster_value body, struct problem *problem)
 {
-    const json_t *type = json_array_get(body, 0);
-    json_int_t number = json_integer_value(type);
+    bool is_pair = body.type == MUSTER_ARRAY && body.count == 2;
+    muster_value type, base64;
     struct text bytes = {0};
     int code = EXIT_DONE;
 
-    if (json_array_size(body) != 2 || !json_is_integer(type) || number < INT8_MIN ||
-        number > INT8_MAX || !decode_base64(json_array_get(body, 1), &bytes))
+    if (!is_pair || !muster_array_next(&body, &type) || !muster_array_next(&body, &base64) ||
+        type.type != MUSTER_INT || type.integer < INT8_MIN || type.integer > INT8_MAX ||
+        !decode_base64(base64, &bytes))
         code = problem_set(problem, "$ext takes [TYPE,\"BASE64\"], with a type from -128 to 127");
     else if (bytes.failed)
         code = problem_no_memory(problem);
     else
-        msgpack_pack_ext_with_body(packer, bytes.data, bytes.size, (int8_t)number);
+        msgpack_pack_ext_with_body(packer, bytes.data, bytes.size, (int8_t)type.integer);
     text_free(&bytes);
     return code;
 }
@@ -176,20 +187,20 @@ static bool parse_time(const char *text, msgpack_timestamp *stamp)
     return at && *at == '\0' && parts.tm_mday == day;
 }
 
-static int pack_time(msgpack_packer *packer, const json_t *body, struct problem *problem)
+static int pack_time(msgpack_packer *packer, muster_value body, struct problem *problem)
 {
     msgpack_timestamp stamp;
 
-    if (!parse_time(plain_string(body), &stamp))
+    if (!parse_time(as_word(body, (char[WORD_BYTES]){0}), &stamp))
         return problem_set(problem, "$time takes a time such as \"2031-02-03T04:05:06.789Z\"");
     msgpack_pack_timestamp(packer, &stamp);
     return EXIT_DONE;
 }
 
-static int pack_float(msgpack_packer *packer, const json_t *body, struct problem *problem)
+static int pack_float(msgpack_packer *packer, muster_value body, struct problem *problem)
 {
     static const double reals[] = {NAN, INFINITY, -INFINITY};
-    const char *name = plain_string(body);
+    const char *name = as_word(body, (char[WORD_BYTES]){0});
 
     for (size_t i = 0; name && i < COUNT_OF(reals); i++) {
         if (strcmp(name, float_name(reals[i])) == 0) {
@@ -200,23 +211,39 @@ static int pack_float(msgpack_packer *packer, const json_t *body, struct problem
     return problem_set(problem, "$float takes \"NaN\", \"Infinity\" or \"-Infinity\"");
 }
 
-static int pack_uint(msgpack_packer *packer, const json_t *body, struct problem *problem)
+int tag_refuse_number(struct slice digits, struct problem *problem)
 {
-    const char *digits = plain_string(body);
-    char *end;
+    return problem_set(problem, "the number %.*s does not fit in 64 bits; make it a string",
+                       (int)MIN(digits.size, WORD_BYTES), digits.data);
+}
 
-    if (!digits)
+static int pack_uint(msgpack_packer *packer, muster_value body, struct problem *problem)
+{
+    const char *digits = as_word(body, (char[WORD_BYTES]){0});
+
+    if (!digits || !*digits || digits[strspn(digits, "0123456789")])
         return problem_set(problem, "$uint takes a string of digits");
     errno = 0;
-    uint64_t number = strtoull(digits, &end, 10);
-    if (!isdigit((unsigned char)*digits) || *end || errno)
-        return problem_set(problem, "the number %.80s does not fit in 64 bits; make it a string",
-                           digits);
+    uint64_t number = strtoull(digits, NULL, 10);
+    if (errno)
+        return tag_refuse_number(slice_of(digits), problem);
     msgpack_pack_uint64(packer, number);
     return EXIT_DONE;
 }
 
-int tag_pack(msgpack_packer *packer, enum tag tag, const json_t *body, struct problem *problem)
+static int pack_pairs(msgpack_packer *packer, muster_value body, struct problem *problem)
+{
+    bool good = body.type == MUSTER_ARRAY;
+
+    msgpack_pack_map(packer, good ? body.count : 0);
+    for (muster_value pair; good && muster_array_next(&body, &pair);) {
+        good = pair.type == MUSTER_ARRAY && pair.count == 2;
+        msgpack_pack_bin_body(packer, pair.data, pair.size); /* as they are */
+    }
+    return good ? EXIT_DONE : problem_set(problem, "$map and $names take [[KEY,VALUE],...]");
+}
+
+int tag_pack(msgpack_packer *packer, enum tag tag, muster_value body, struct problem *problem)
 {
     switch (tag) {
     case TAG_BYTES:
@@ -230,6 +257,6 @@ int tag_pack(msgpack_packer *packer, enum tag tag, const json_t *body, struct pr
     case TAG_UINT:
         return pack_uint(packer, body, problem);
     default:
-        return problem_set(problem, "$names can only end a tuple; a field is a $map");
+        return pack_pairs(packer, body, problem);
     }
 }

@@ -1,7 +1,7 @@
 #include "runtime/program/notation/message.h"
 
+#include "runtime/program/notation/copy.h"
 #include "runtime/program/notation/json.h"
-#include "runtime/program/notation/words.h"
 
 #define QUEUE_PREFIX "queue:"
 #define TOPIC_PREFIX "topic:"

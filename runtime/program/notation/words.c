@@ -64,7 +64,6 @@ static int read_word(const char *word, struct text *scratch, muster_value *value
 {
     struct problem cause;
     enum json_fault fault;
-    json_t *json;
 
     if (!text_is_utf8(slice_of(word)))
         return problem_set(
@@ -76,14 +75,11 @@ static int read_word(const char *word, struct text *scratch, muster_value *value
     if (has_doubtful_exponent(word) || has_too_many_digits(word))
         return refuse_doubtful_number(word, problem);
 
-    int code = parse_json(slice_of(word), &json, &fault, &cause);
+    int code = value_from_json(slice_of(word), scratch, value, &fault, &cause);
     if (code && fault != FAULT_CONTENT) {
         *value = muster_str(word);
         return EXIT_DONE;
     }
-    if (!code)
-        code = value_from_json(json, scratch, value, &cause);
-    json_decref(json);
     if (code)
         problem_format(problem, "%s, in the word %.200s", cause.text, word);
     return code;
@@ -255,43 +251,12 @@ size_t words_arity(struct words words)
     return arity;
 }
 
-static bool is_of_type(muster_value value, muster_blank blank)
-{
-    static const muster_type types[] = {
-        [MUSTER_ANY_INT] = MUSTER_INT,     [MUSTER_ANY_FLOAT] = MUSTER_FLOAT,
-        [MUSTER_ANY_STR] = MUSTER_STR,     [MUSTER_ANY_BOOL] = MUSTER_BOOL,
-        [MUSTER_ANY_BYTES] = MUSTER_BYTES, [MUSTER_ANY_ARRAY] = MUSTER_ARRAY,
-        [MUSTER_ANY_MAP] = MUSTER_MAP,
-    };
-    return blank == MUSTER_ANY ||
-           types[blank] == (value.type == MUSTER_UINT ? MUSTER_INT : value.type);
-}
-
-static bool word_matches(const char *word, muster_value value)
-{
-    struct text scratch = {0}, wanted = {0}, given = {0};
-    struct problem ignored;
-    muster_value own;
-    muster_blank blank;
-
-    if (muster_blank_parse(word, strlen(word), &blank))
-        return is_of_type(value, blank);
-    if (read_word(word, &scratch, &own, &ignored) == EXIT_DONE)
-        print_value(&wanted, own);
-    print_value(&given, value);
-    bool same = slice_equal(text_slice(&wanted), text_slice(&given));
-    text_free(&scratch);
-    text_free(&wanted);
-    text_free(&given);
-    return same;
-}
-
-bool words_may_begin_with(struct words words, muster_value first)
+const char *words_first_field(struct words words)
 {
     for (size_t i = 0; i < words.count; i++)
         if (name_size(words.items[i]) == 0)
-            return strcmp(words.items[i], "...") == 0 || word_matches(words.items[i], first);
-    return false;
+            return words.items[i];
+    return NULL;
 }
 
 int tuple_set_options(muster_tuple *tuple, const struct arguments *arguments,
@@ -305,42 +270,4 @@ int tuple_set_options(muster_tuple *tuple, const struct arguments *arguments,
     if (!status && arguments->delay_ms)
         status = muster_tuple_set_delay(tuple, arguments->delay_ms);
     return problem_check(problem, status);
-}
-
-static int copy_named(muster_tuple *to, struct slice name, muster_value value,
-                      struct problem *problem)
-{
-    if (text_has_nul(name))
-        return problem_set(problem, "a field's name has a NUL in it");
-    char *copy = strndup(name.data, name.size);
-    if (!copy)
-        return problem_no_memory(problem);
-    int code = problem_check(problem, muster_tuple_add(to, copy, value));
-    free(copy);
-    return code;
-}
-
-int tuple_copy_names(muster_tuple *to, muster_value names, const char *except,
-                     struct problem *problem)
-{
-    int code = EXIT_DONE;
-
-    for (muster_value key, value; !code && muster_map_next(&names, &key, &value);) {
-        struct slice name = {key.data, key.size};
-        if (!except || !slice_equal(name, slice_of(except)))
-            code = copy_named(to, name, value, problem);
-    }
-    return code;
-}
-
-int tuple_copy_fields(muster_tuple *to, const muster_tuple *from, size_t first, const char *except,
-                      struct problem *problem)
-{
-    muster_value fields = muster_tuple_fields(from), value;
-    int code = EXIT_DONE;
-
-    for (size_t position = 1; !code && muster_array_next(&fields, &value); position++)
-        if (position >= first)
-            code = problem_check(problem, muster_tuple_add(to, NULL, value));
-    return code ? code : tuple_copy_names(to, muster_tuple_names(from), except, problem);
 }

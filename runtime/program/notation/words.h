@@ -24,19 +24,11 @@ int line_to_template(const char *line, const char *selector, muster_template **p
 /* How many fields a template's matches have, or SIZE_MAX if it ends with "...". */
 size_t words_arity(struct words words);
 
-/* Whether a template's matches may have this first field. */
-bool words_may_begin_with(struct words words, muster_value first);
+/* The first word that is no named field, or NULL. */
+const char *words_first_field(struct words words);
 
 /* Applies --priority, --ttl, --delay and --transient. */
 int tuple_set_options(muster_tuple *tuple, const struct arguments *arguments,
-                      struct problem *problem);
-
-/* Adds the pairs of a map but `except`, if any, as named fields. */
-int tuple_copy_names(muster_tuple *to, muster_value names, const char *except,
-                     struct problem *problem);
-
-/* Copies the fields from position `first` on, and the named fields but `except`, if any. */
-int tuple_copy_fields(muster_tuple *to, const muster_tuple *from, size_t first, const char *except,
                       struct problem *problem);
 
 #endif

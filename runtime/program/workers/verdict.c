@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "runtime/program/notation/copy.h"
 #include "runtime/program/notation/json.h"
-#include "runtime/program/notation/words.h"
 
 enum {
     TUPLE_IN_NOTE_BYTES = 120
@@ -172,18 +172,26 @@ static void finish(struct verdicts *verdicts, muster_tuple *tuple, const struct 
     muster_tuple *result = NULL;
     muster_future *future = NULL;
     struct problem problem, cause;
+    bool is_endless = false;
 
     int code = make_result(&result, verdicts, tuple, output, &problem);
-    if (!code)
+    if (!code && result)
+        code = problem_check(&problem,
+                             muster_template_test(verdicts->source->pattern, result, &is_endless));
+    if (!code && !is_endless)
         code = problem_check(&problem, muster_finish_async(verdicts->session->space, &token, 1,
                                                            &result, result ? 1 : 0, &future));
     muster_tuple_free(result);
-    if (!code) {
+    if (is_endless) {
+        note(verdicts, tuple, "is not recorded", "its result " VERDICT_ENDLESS);
+        verdicts->code = verdicts->code ? verdicts->code : EXIT_USAGE;
+        verdict_put_back(verdicts, tuple);
+    } else if (code) {
+        problem_format(&cause, "its output cannot be made a result: %s", problem.text);
+        verdict_failed(verdicts, tuple, cause.text);
+    } else {
         follow(verdicts, tuple, MUSTER_OK, future, true);
-        return;
     }
-    problem_format(&cause, "its output cannot be made a result: %s", problem.text);
-    verdict_failed(verdicts, tuple, cause.text);
 }
 
 /* False if the run succeeded. */

@@ -9,6 +9,10 @@
 #include "runtime/program/tuples/source.h"
 #include "runtime/program/workers/run.h"
 
+#define VERDICT_ENDLESS                                                                            \
+    "would match the template, and be worked on without end; give --result another name, or add "  \
+    "--where 'output IS NULL'"
+
 struct verdicts {
     struct session *session;
     const struct arguments *arguments;

@@ -3,21 +3,40 @@
 #include "runtime/program/notation/words.h"
 #include "runtime/program/tuples/wait.h"
 #include "runtime/program/workers/launch.h"
+#include "runtime/program/workers/verdict.h"
 #include "runtime/program/workers/worker.h"
 
 /* A result differs from its job only in its first field and its output. */
-static int check_result(const struct arguments *arguments, muster_value name)
+static bool may_tell_results_apart(const struct arguments *arguments)
 {
     const char *where = arguments->where ? arguments->where : "";
-    bool tells_them_apart = strstr(where, "output") || strstr(where, "$1");
 
-    for (size_t i = 0; i < arguments->words.count; i++)
-        tells_them_apart |= strncmp(arguments->words.items[i], "output=", strlen("output=")) == 0;
-    if (tells_them_apart || !words_may_begin_with(arguments->words, name))
+    for (size_t i = 0; i < arguments->words.count; i++) {
+        const char *word = arguments->words.items[i];
+        if (strncmp(word, "output=", strlen("output=")) == 0 && strcmp(word, "output=_") != 0 &&
+            strcmp(word, "output=:str") != 0)
+            return true;
+    }
+    return strstr(where, "output") || strstr(where, "$1");
+}
+
+/* Refuses what is plain before any job has run. The rest shows when a result is made. */
+static int check_result(const struct arguments *arguments, muster_value name)
+{
+    const char *first = words_first_field(arguments->words);
+    muster_template *pattern = NULL;
+    bool matches = false;
+
+    if (!first || may_tell_results_apart(arguments))
         return EXIT_DONE;
-    return fail(EXIT_USAGE,
-                "each result would match the template, and be worked on without end; give "
-                "--result another name, or add --where 'output IS NULL'");
+    muster_tuple *start = muster_tuplef("%p", (void *)&name);
+    int code = start ? words_to_template((struct words){&first, 1}, NULL, &pattern)
+                     : report_call(MUSTER_ENOMEM);
+    if (!code)
+        code = report_call(muster_template_test(pattern, start, &matches));
+    muster_template_free(pattern);
+    muster_tuple_free(start);
+    return matches ? fail(EXIT_USAGE, "each result " VERDICT_ENDLESS) : code;
 }
 
 static int run_work(struct session *session, const struct arguments *arguments)
