@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import resource
 import shlex
 import shutil
 import signal
@@ -18,6 +19,8 @@ import pytest
 PROGRAM = os.path.abspath(os.environ["MUSTER_PROGRAM"])
 PATIENCE_S = 60
 MIB = 1 << 20
+CAP_BYTES = 512 * MIB
+SANITIZED = any(name in Path(PROGRAM).read_bytes() for name in (b"__asan_init", b"__tsan_init"))
 
 
 def until(condition):
@@ -47,6 +50,12 @@ def is_running(pid):
 def peak_memory(pid):
     status = Path(f"/proc/{pid}/status").read_text()
     return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+
+
+def cap():
+    """For preexec_fn. A sanitizer maps terabytes as it starts, so it runs with no cap."""
+    if not SANITIZED:
+        resource.setrlimit(resource.RLIMIT_DATA, (CAP_BYTES, CAP_BYTES))
 
 
 def unread_bytes(pipe):

@@ -210,29 +210,6 @@ def test_clients_that_never_read_or_send_a_byte_at_a_time_hold_up_nobody(bare, f
     bare.until_listed("orders", ready=100)
 
 
-def test_unfinished_stomp_frames_cannot_take_all_memory(bare):
-    node = bare.serve("--memory --max-memory 16M", stomp_client.LISTEN)
-    start = b"SEND\ndestination:/queue/a\n\n"
-    with contextlib.ExitStack() as stack:
-        modest = stack.enter_context(stomp(node)).write(start, b"x" * MIB)
-        hogs = [stack.enter_context(stomp(node)).write(start, b"x" * 15 * MIB) for _ in range(9)]
-        hogs[0].fails("limit of buffers")
-        modest.write(b"\0").send("/queue/a", "next")
-    assert bare.destination("a")["ready"] == 2
-
-
-def test_open_stomp_transactions_cannot_take_all_memory(bare):
-    node = bare.serve("--memory --max-memory 16M", stomp_client.LISTEN)
-    begin, send = b"BEGIN\ntransaction:t\n\n\0", b"SEND\ndestination:/queue/a\ntransaction:t\n\n"
-    with contextlib.ExitStack() as stack:
-        modest = stack.enter_context(stomp(node)).write(begin, send, b"kept\0")
-        load = [send + b"x" * MIB + b"\0"] * 44
-        hogs = [stack.enter_context(stomp(node)).write(begin, *load) for _ in range(3)]
-        hogs[0].fails("limit of buffers")
-        modest.write(b"COMMIT\ntransaction:t\n\n\0").send("/queue/a", "next")
-    assert bare.browse("a") == ["kept", "next"]
-
-
 class Clock:
     """The wall clock of the processes that are given its environment."""
 

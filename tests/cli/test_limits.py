@@ -1,23 +1,13 @@
 """The stated limits from both sides, with the node and every command under a cap on memory."""
 
 import json
-import resource
 from contextlib import closing
-from pathlib import Path
 
+import native
 import pytest
 import web
-from harness import MIB, PROGRAM
+from harness import MIB, SANITIZED, cap
 from stomp_client import Client, address_of, frame
-
-CAP_BYTES = 512 * MIB
-SANITIZED = any(name in Path(PROGRAM).read_bytes() for name in (b"__asan_init", b"__tsan_init"))
-
-
-def cap():
-    """A sanitizer maps terabytes as it starts, so it runs the same tests with no cap."""
-    if not SANITIZED:
-        resource.setrlimit(resource.RLIMIT_DATA, (CAP_BYTES, CAP_BYTES))
 
 
 @pytest.fixture
@@ -161,6 +151,38 @@ def test_what_a_stomp_client_may_have(stomp, make, most, cause):
     stomp.write(*map(spell, range(1, most)), spell(most, receipt="last"))
     assert stomp.answer().command == "RECEIPT"
     stomp.write(spell(most + 1)).fails(cause)
+
+
+@pytest.mark.parametrize(("command", "header"), [("SUBSCRIBE", "id"), ("BEGIN", "transaction")])
+def test_the_names_that_a_stomp_client_chooses(stomp, command, header):
+    stomp.do(command, destination="/queue/q", **{header: "x" * 1024})
+    stomp.write(frame(command, destination="/queue/q", **{header: "x" * 1025})).fails("1024 bytes")
+
+
+def test_a_stomp_message(muster, stomp):
+    def send(number, path, size, *topic):
+        """A body of this size as JSON, in which a control character takes six bytes."""
+        controls, letters = divmod(size - len('[""]'), 6)
+        body = ["\1" * controls + "x" * letters]
+        sender.ask(native.WRITE, number, [[path, [body, *topic, {}], 4, 0, 0, "", True]])
+
+    def size_of(message):
+        lines = [message.command, *map(":".join, message.headers.items()), "", "\0"]
+        return len("\n".join(lines)) + len(message.body)
+
+    muster("configure q --tries 1")
+    stomp.subscribe("/queue/q").subscribe("/topic/t", id=2)
+    with native.Client(muster.urls[0]) as sender:
+        send(1, "$queue:q", 10)
+        room = 48 * MIB - (size_of(stomp.next()) - len("10") - 10 + len(str(48 * MIB)))
+        send(2, "$queue:q", room + 1)
+        send(3, "$queue:q", room)
+        assert size_of(stomp.next()) == 48 * MIB
+        muster.until_listed("DLQ.q", ready=1)
+        dead = sender.ask(native.READ, 4, "$queue:DLQ.q", native.starting_with())[1][0]
+        assert "48 MiB" in dead[5]
+        send(5, "$published", 48 * MIB, "t")
+    stomp.fails("48 MiB")
 
 
 def test_the_transactions_of_a_stomp_client(muster, stomp):

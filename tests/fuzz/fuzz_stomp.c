@@ -17,6 +17,7 @@ static struct text read_frames(struct slice input, size_t piece_bytes)
                         frame->body.size);
             text_add(&found, frame->headers.data, frame->headers.size);
             text_add(&found, frame->body.data, frame->body.size);
+            frame_pass(&reader);
             reader.version = STOMP_1_0 + input.size % 3;
         }
     }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "runtime/program/gateway/secure.h"
+#include "runtime/program/gateway/spool.h"
 #include "runtime/program/gateway/websocket.h"
 
 enum {
@@ -26,8 +27,12 @@ struct conduit {
 
     const struct conduit_events *events; /* NULL once its owner has closed it */
     void *owner;
-    struct text waiting, leaving; /* not yet sealed, and with libuv */
-    size_t queued;                /* what libuv had left at the last tick */
+    struct spool waiting;
+    struct text leaving;    /* which TLS has sealed */
+    size_t written;         /* of that */
+    struct account account; /* of both */
+    char probe;             /* the one byte that libuv has, while the socket is full */
+    bool blocked;
     int64_t patience_ms, quiet_ms, stalled_ms;
     bool stranger, trusted, logged_in, paused, owes_drained;
     /* A failed write ends only the saying, since what the client sent before it left counts. */
@@ -45,13 +50,19 @@ static void on_gone(uv_handle_t *tcp)
 
     secure_free(conduit->tls);
     websocket_free(conduit->websocket);
-    text_free(&conduit->waiting);
-    text_free(&conduit->leaving);
     free(conduit);
+}
+
+static void discard_output(struct conduit *conduit)
+{
+    spool_free(&conduit->waiting);
+    text_free(&conduit->leaving);
 }
 
 static void destroy(struct conduit *conduit)
 {
+    discard_output(conduit);
+    account_close(&conduit->account);
     list_remove(&conduit->link);
     list_remove(&conduit->busy);
     if (--conduit->all->count == 0)
@@ -89,39 +100,81 @@ static void set_patience(struct conduit *conduit, int64_t ms, bool stranger)
     list_append(stranger ? &conduit->all->strangers : &conduit->all->known, &conduit->link);
 }
 
+static size_t unsent_bytes(const struct conduit *conduit)
+{
+    return spool_size(&conduit->waiting) + conduit->leaving.size;
+}
+
+static void on_excess(struct account *account)
+{
+    struct conduit *conduit = CONTAINER_OF(account, struct conduit, account);
+
+    discard_output(conduit);
+    break_off(conduit);
+}
+
 static void on_written(uv_write_t *write, int status)
 {
     struct conduit *conduit = write->handle->data;
 
     if (is_gone(conduit))
         return;
-    text_free(&conduit->leaving);
+    conduit->blocked = false;
     conduit->stalled_ms = 0;
     conduit->said_all |= status < 0;
     stir(conduit);
 }
 
-static void transmit(struct conduit *conduit)
+/* What libuv is given cannot be freed until it says so. So it gets a byte, to wait for room with.
+ */
+static void push(struct conduit *conduit)
+{
+    uv_stream_t *stream = (uv_stream_t *)&conduit->tcp;
+    struct text *leaving = &conduit->leaving;
+    uv_buf_t rest = {.base = leaving->data + conduit->written,
+                     .len = leaving->size - conduit->written};
+    int size = rest.len > 0 ? uv_try_write(stream, &rest, 1) : 0;
+
+    conduit->written += (size_t)MAX(size, 0);
+    if (size < 0 && size != UV_EAGAIN) {
+        conduit->said_all = true;
+    } else if (conduit->written == leaving->size) {
+        text_free(leaving);
+    } else {
+        conduit->probe = leaving->data[conduit->written++];
+        rest = uv_buf_init(&conduit->probe, 1);
+        conduit->blocked = true;
+        conduit->broken |= uv_write(&conduit->write, stream, &rest, 1, on_written) != 0;
+    }
+}
+
+/* False if there is nothing more to send. */
+static bool refill(struct conduit *conduit)
 {
     struct text *leaving = &conduit->leaving;
+    struct text piece = spool_shift(&conduit->waiting);
 
-    if (conduit->said_all)
-        text_free(&conduit->waiting);
-    if (conduit->broken || conduit->said_all || leaving->size > 0)
-        return;
+    text_free(leaving);
+    conduit->written = 0;
     if (conduit->tls) {
-        secure_seal(conduit->tls, text_slice(&conduit->waiting), !conduit->events, leaving);
-        text_free(&conduit->waiting);
+        bool last = !conduit->events && spool_size(&conduit->waiting) == 0;
+        secure_seal(conduit->tls, text_slice(&piece), last, leaving);
+        text_free(&piece);
     } else {
-        *leaving = conduit->waiting;
-        conduit->waiting = (struct text){0};
+        *leaving = piece;
     }
-    uv_buf_t bytes = {.base = leaving->data, .len = leaving->size};
-    if (bytes.len == 0 && !leaving->failed)
-        text_free(leaving);
-    else if (leaving->failed ||
-             uv_write(&conduit->write, (uv_stream_t *)&conduit->tcp, &bytes, 1, on_written))
-        conduit->broken = true;
+    conduit->broken |= leaving->failed;
+    return leaving->size > 0 && !leaving->failed;
+}
+
+static void transmit(struct conduit *conduit)
+{
+    while (!conduit->broken && !conduit->said_all && !conduit->blocked &&
+           (conduit->leaving.size > 0 || refill(conduit)))
+        push(conduit);
+    if (conduit->said_all)
+        discard_output(conduit);
+    account_set(&conduit->account, unsent_bytes(conduit));
 }
 
 static void drop(struct conduit *conduit)
@@ -136,7 +189,7 @@ static void attend(struct conduit *conduit)
     transmit(conduit);
     if (conduit->broken) {
         drop(conduit);
-    } else if (conduit->leaving.size > 0) {
+    } else if (conduit->blocked) {
         return;
     } else if (conduit->events && conduit->owes_drained) {
         conduit->owes_drained = false;
@@ -166,8 +219,8 @@ static void check_backlog(struct conduit *conduit)
 {
     size_t most = conduit->stranger ? CONDUIT_ENOUGH : CONDUIT_MAX_UNSENT;
 
-    conduit->broken |=
-        conduit->waiting.failed || conduit->waiting.size + conduit->leaving.size > most;
+    conduit->broken |= conduit->waiting.last.failed || unsent_bytes(conduit) > most;
+    account_set(&conduit->account, unsent_bytes(conduit));
     stir(conduit);
 }
 
@@ -232,12 +285,8 @@ static void on_read(uv_stream_t *tcp, ssize_t size, const uv_buf_t *buffer)
 static void tick(struct conduit *conduit)
 {
     /* A consumer that is busy with one message may leave its socket unread for minutes. */
-    size_t queued = conduit->logged_in && conduit->events
-                        ? 0
-                        : uv_stream_get_write_queue_size((uv_stream_t *)&conduit->tcp);
-
-    conduit->stalled_ms = queued && queued == conduit->queued ? conduit->stalled_ms + TICK_MS : 0;
-    conduit->queued = queued;
+    if (conduit->blocked && !(conduit->logged_in && conduit->events))
+        conduit->stalled_ms += TICK_MS;
     if (conduit->stranger || !conduit->paused)
         conduit->quiet_ms += TICK_MS;
     bool silent = conduit->quiet_ms - TICK_MS >= conduit->patience_ms;
@@ -259,60 +308,22 @@ static void tick_all(struct list *list)
     }
 }
 
-static size_t kept_bytes(const struct conduit *conduit)
-{
-    const struct conduit_events *events = conduit->events;
-    return events && events->kept_bytes ? events->kept_bytes(conduit->owner) : 0;
-}
-
-static size_t held_bytes(const struct conduit *conduit)
-{
-    return conduit->waiting.size + conduit->leaving.size + kept_bytes(conduit);
-}
-
-/* The largest go, so that the rest are served. One that does not read cannot be told why. */
-static void limit_memory(struct conduits *all)
-{
-    size_t total = 0, largest = 0;
-
-    LIST_EACH (link, &all->known) {
-        size_t bytes = held_bytes(CONTAINER_OF(link, struct conduit, link));
-        total += bytes;
-        largest = MAX(largest, bytes);
-    }
-    LIST_EACH (link, &all->known) {
-        struct conduit *conduit = CONTAINER_OF(link, struct conduit, link);
-        size_t bytes = held_bytes(conduit);
-        if (total <= all->most_bytes)
-            return;
-        if (bytes <= largest / 2)
-            continue;
-        total -= bytes;
-        if (kept_bytes(conduit) > bytes / 2)
-            conduit->events->on_excess(conduit->owner);
-        else
-            break_off(conduit);
-    }
-}
-
 static void on_tick(uv_timer_t *clock)
 {
     struct conduits *all = CONTAINER_OF(clock, struct conduits, clock);
 
     tick_all(&all->known);
     tick_all(&all->strangers);
-    limit_memory(all);
 }
 
-void conduits_init(struct conduits *all, uv_loop_t *loop, struct guard *guard, size_t most,
-                   size_t most_bytes)
+void conduits_init(struct conduits *all, struct gateway *gateway, struct guard *guard, size_t most)
 {
-    *all = (struct conduits){.guard = guard, .most = most, .most_bytes = most_bytes};
+    *all = (struct conduits){.guard = guard, .budget = &gateway->budget, .most = most};
     list_init(&all->strangers);
     list_init(&all->known);
     list_init(&all->busy);
-    uv_idle_init(loop, &all->idle);
-    uv_timer_init(loop, &all->clock);
+    uv_idle_init(gateway->loop, &all->idle);
+    uv_timer_init(gateway->loop, &all->clock);
 }
 
 static void drop_first(struct list *list)
@@ -350,6 +361,8 @@ struct conduit *conduits_admit(struct conduits *all, int fd)
     conduit->tcp.data = conduit;
     list_init(&conduit->link);
     list_init(&conduit->busy);
+    spool_init(&conduit->waiting);
+    account_open(&conduit->account, all->budget, on_excess);
     set_patience(conduit, CONDUIT_GREETING_MS, true);
     if (all->count++ == 0)
         uv_timer_start(&all->clock, on_tick, TICK_MS, TICK_MS);
@@ -387,21 +400,22 @@ void conduit_own(struct conduit *conduit, const struct conduit_events *events, v
 
 void conduit_send(struct conduit *conduit, struct slice bytes)
 {
+    if (!conduit->broken)
+        account_set(&conduit->account, unsent_bytes(conduit) + bytes.size);
     if (conduit->broken)
         return;
+    spool_expect(&conduit->waiting, bytes.size);
     if (conduit->websocket)
         websocket_send(conduit->websocket, bytes);
     else
-        text_add(&conduit->waiting, bytes.data, bytes.size);
+        text_add(&conduit->waiting.last, bytes.data, bytes.size);
     conduit->owes_drained = true;
     check_backlog(conduit);
 }
 
 size_t conduit_unsent(const struct conduit *conduit)
 {
-    if (conduit->broken || conduit->said_all)
-        return CONDUIT_MAX_UNSENT;
-    return conduit->waiting.size + conduit->leaving.size;
+    return conduit->broken || conduit->said_all ? CONDUIT_MAX_UNSENT : unsent_bytes(conduit);
 }
 
 void conduit_pause(struct conduit *conduit, bool paused)
@@ -447,7 +461,7 @@ void conduit_log_out(struct conduit *conduit)
 bool conduit_upgrade(struct conduit *conduit, bool trusted)
 {
     conduit->trusted |= trusted;
-    return (conduit->websocket = websocket_new(&conduit->waiting));
+    return (conduit->websocket = websocket_new(&conduit->waiting.last));
 }
 
 void conduit_close(struct conduit *conduit)

@@ -8,18 +8,17 @@
 
 struct conduits {
     struct guard *guard;
+    struct budget *budget;
     /* A stranger has yet to say what it wants, and the oldest makes way when there is no room. */
     struct list strangers, known;
     size_t count, most;
-    size_t most_bytes; /* in all their unsent output and unused input */
-    struct list busy;  /* with something to send or to report */
+    struct list busy; /* with something to send or to report */
     uv_idle_t idle;
     uv_timer_t clock;
     void (*on_closed)(struct conduits *all);
 };
 
-void conduits_init(struct conduits *all, uv_loop_t *loop, struct guard *guard, size_t most,
-                   size_t most_bytes);
+void conduits_init(struct conduits *all, struct gateway *gateway, struct guard *guard, size_t most);
 
 /* Takes the socket over. NULL if the caller was turned away. */
 struct conduit *conduits_admit(struct conduits *all, int fd);

@@ -81,8 +81,8 @@ int edge_open(struct edge **edge, uv_loop_t *loop, const struct arguments *argum
     }
     made->gateway.loop = loop;
     list_init(&made->listeners);
-    conduits_init(&made->conduits, loop, &made->guard, share_descriptors(node),
-                  most_buffered(node));
+    budget_init(&made->gateway.budget, most_buffered(node));
+    conduits_init(&made->conduits, &made->gateway, &made->guard, share_descriptors(node));
     *edge = made;
     return EXIT_DONE;
 }

@@ -3,6 +3,8 @@
  *
  *     edge.c       listening sockets
  *     conduit.c    a client's socket and its limits, under secure.c (TLS) and websocket.c
+ *     spool.c      what a conduit has yet to send
+ *     budget.c     the bound on all clients' buffers together
  *     http.c       requests and answers, which routes.c admits and hands out
  *     guard.c      passwords, and the names and origins that may be used
  *     monitor.c    /health and /metrics, whose text is from metrics.c

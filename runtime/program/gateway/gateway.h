@@ -2,7 +2,8 @@
  * A node's listeners for other protocols: STOMP, and HTTP with WebSocket. All of it runs on the
  * node's loop, and reaches the node as any client does, through muster_node_connect.
  *
- * This is what a protocol sees of them. No call here or in http.h calls back from within.
+ * This is what a protocol sees of them. No call here or in http.h calls back from within, except
+ * that whatever sends may have the budget call an on_excess.
  */
 #ifndef GATEWAY_GATEWAY_H
 #define GATEWAY_GATEWAY_H
@@ -11,11 +12,13 @@
 
 #include "base/common.h"
 #include "muster/muster.h"
+#include "runtime/program/gateway/budget.h"
 
 /* It outlasts every conduit and exchange, but not the callbacks that follow their end. */
 struct gateway {
     uv_loop_t *loop;
     muster_node *node;
+    struct budget budget;
     struct stomp *stomp;     /* for stomp.c to keep what its clients share; NULL at first */
     struct console *console; /* and likewise for console.c */
 };
@@ -38,16 +41,13 @@ struct conduit_events {
     void (*on_end)(void *owner);
     /* The client will send no more, but may still be reading. If NULL, that is the end. */
     void (*on_half_close)(void *owner);
-    /* These two are for an owner that keeps much input: how much, and that it must give up. */
-    size_t (*kept_bytes)(void *owner);
-    void (*on_excess)(void *owner);
 };
 
 void conduit_own(struct conduit *conduit, const struct conduit_events *events, void *owner);
 
 /*
  * Copies the bytes, which leave before the loop next sleeps. Over WebSocket each call is one
- * message. If memory runs out, or past CONDUIT_MAX_UNSENT, on_end follows.
+ * message. If memory runs out, or past CONDUIT_MAX_UNSENT or the budget, on_end follows.
  */
 void conduit_send(struct conduit *conduit, struct slice bytes);
 

@@ -34,7 +34,8 @@ struct client {
     } state;
     bool in_value, keep_alive, trusted;
     bool half_closed; /* or gone, which looks the same: so it is waited on for a limited time */
-    struct text target, body;
+    size_t body_size;
+    struct text target;
     struct text fields;  /* names and values in turn, with a NUL after each */
     struct text headers; /* of the answer */
     struct text input;   /* that came ahead of its turn */
@@ -48,13 +49,13 @@ static struct client *client_of(const struct exchange *exchange)
 static void reset(struct client *client)
 {
     text_free(&client->target);
-    text_free(&client->body);
     text_free(&client->fields);
     text_free(&client->headers);
     http_parser_init(&client->parser, HTTP_REQUEST);
     client->parser.data = client;
     client->exchange = (struct exchange){0};
     client->state = IN_HEAD;
+    client->body_size = 0;
     client->in_value = client->keep_alive = false;
 }
 
@@ -277,10 +278,9 @@ static int on_body(http_parser *parser, const char *bytes, size_t size)
 {
     struct client *client = parser->data;
 
-    if (client->body.size + size > HTTP_MAX_BODY)
-        return refuse_body(client);
-    text_add(&client->body, bytes, size);
-    return client->body.failed ? -1 : 0;
+    (void)bytes;
+    client->body_size += size;
+    return client->body_size > HTTP_MAX_BODY ? refuse_body(client) : 0;
 }
 
 static int on_request(http_parser *parser)
@@ -289,7 +289,6 @@ static int on_request(http_parser *parser)
 
     client->state = HANDLING;
     client->keep_alive = http_should_keep_alive(parser);
-    client->exchange.body = text_slice(&client->body);
     http_parser_pause(parser, true);
     return 0;
 }

@@ -1,4 +1,4 @@
-/* One HTTP request, read whole, and its answer. */
+/* One HTTP request and its answer. No path takes a body, so one is read and passed over. */
 #ifndef GATEWAY_HTTP_H
 #define GATEWAY_HTTP_H
 
@@ -15,7 +15,6 @@ struct exchange {
     const char *method; /* HEAD comes as "GET", and its answer's body is left out */
     const char *path;   /* as it was sent, less the query */
     const char *query;  /* without the '?'; "" if there is none */
-    struct slice body;  /* with a NUL after it */
 
     /* For a handler that answers later: the client has gone, or the node is closing. */
     void (*on_gone)(void *arg);

@@ -1,4 +1,5 @@
 gateway_sources = files(
+  'budget.c',
   'conduit.c',
   'edge.c',
   'guard.c',
@@ -7,12 +8,14 @@ gateway_sources = files(
   'monitor.c',
   'routes.c',
   'secure.c',
+  'spool.c',
   'stomp.c',
   'stomp_ack.c',
   'stomp_commands.c',
   'stomp_destination.c',
   'stomp_frame.c',
   'stomp_message.c',
+  'stomp_steps.c',
   'stomp_subscription.c',
   'websocket.c',
 )

@@ -255,6 +255,16 @@ int stomp_acknowledge(struct stomp_client *client, const struct frame *frame)
     return settle(client, client->space, &settled);
 }
 
+size_t stomp_load(struct stomp_client *client, const struct frame *frame)
+{
+    const char *name = client->transaction_count ? frame_header(frame, "transaction") : NULL;
+    const struct transaction *transaction = name ? transaction_find(client, name) : NULL;
+
+    if (!transaction)
+        return frame->headers.size + frame->body.size;
+    return frame->headers.size + (frame->command == FRAME_COMMIT ? transaction->bytes : 0);
+}
+
 int stomp_send(struct stomp_client *client, const struct frame *frame)
 {
     struct transaction *transaction;
@@ -274,7 +284,7 @@ int stomp_send(struct stomp_client *client, const struct frame *frame)
 int stomp_begin(struct stomp_client *client, const struct frame *frame)
 {
     const char *name;
-    int status = stomp_require(client, frame, "transaction", &name);
+    int status = stomp_require_id(client, frame, "transaction", &name);
 
     if (status)
         return status;

@@ -19,11 +19,20 @@ enum {
     STOMP_MAX_SUBSCRIPTIONS = 1000,
     STOMP_MAX_TEMPORARIES = 10000,
     STOMP_MAX_TRANSACTIONS = 100,
+    STOMP_MAX_ID_BYTES = 1024,          /* of a subscription or a transaction */
     STOMP_MAX_MESSAGE_FRAME = 48 << 20, /* which a conduit can hold; JSON may be six times a body */
 };
 
+/* What all the clients share. */
+struct stomp {
+    struct list clients;
+    struct list waiting; /* with a frame to run, while too much is on its way to the node */
+    size_t step_memory;
+    struct account passing; /* has that, as of the latest frame or turn */
+};
+
 struct stomp_client {
-    struct list link;
+    struct list link, waiting;
     struct gateway *gateway;
     struct conduit *conduit; /* NULL once the client has gone, though its frames may still wait */
     muster_space *space;     /* NULL until CONNECT */
@@ -32,10 +41,11 @@ struct stomp_client {
     uv_timer_t heart;
 
     struct frame_reader reader;
-    bool repeating; /* the reader's frame has to be run again */
-    bool ending;    /* no further frame is run, and nothing more is delivered */
-    bool failed;    /* it has been sent an ERROR, or one is in line */
-    bool in_chore;  /* the calls that it makes are for no frame, and so are not chained */
+    struct account account; /* of its reader and its transactions */
+    bool repeating;         /* the reader's frame has to be run again */
+    bool ending;            /* no further frame is run, and nothing more is delivered */
+    bool failed;            /* it has been sent an ERROR, or one is in line */
+    bool in_chore;          /* the calls that it makes are for no frame, and so are not chained */
     struct text cause;
 
     struct list steps;
@@ -85,6 +95,20 @@ void stomp_wake_on(struct stomp_client *client, muster_future *future);
 int stomp_refuse(struct stomp_client *client, const char *format, ...) MUSTER_FORMAT(2, 3);
 #define stomp_no_memory(client) (stomp_refuse(client, "out of memory"), MUSTER_ENOMEM)
 
+/* Whether no step is in line, and no message under ack:auto has yet to leave. */
+bool stomp_is_settled(const struct stomp_client *client);
+
+/* False once nothing more can reach the client. */
+bool stomp_is_heard(const struct stomp_client *client);
+
+/* Sends and empties `out`. */
+int stomp_flush(struct stomp_client *client);
+
+/* Has heart-beats sent whenever nothing else has been for so long. */
+void stomp_beat(struct stomp_client *client, int64_t interval_ms);
+
+/* stomp_steps.c */
+
 /* Ends the client with an ERROR, after the answers that it is owed. */
 void stomp_fail(struct stomp_client *client, int status);
 
@@ -100,17 +124,20 @@ int stomp_await_node(struct stomp_client *client);
 /* Has a frame, which it takes over, sent once the calls that are in line have succeeded. */
 int stomp_answer(struct stomp_client *client, struct text *frame);
 
-/* Whether no step is in line, and no message under ack:auto has yet to leave. */
-bool stomp_is_settled(const struct stomp_client *client);
+int stomp_receipt(struct stomp_client *client, const char *receipt);
 
-/* False once nothing more can reach the client. */
-bool stomp_is_heard(const struct stomp_client *client);
+/* For work that no frame has asked for. */
+void stomp_run_chore(struct stomp_client *client, int (*chore)(struct stomp_client *client));
 
-/* Sends and empties `out`. */
-int stomp_flush(struct stomp_client *client);
+/* The steps since `begun` are one frame's, and a failure of any of them names this receipt. */
+void steps_close(struct stomp_client *client, uint64_t begun, const char *receipt, size_t bytes);
 
-/* Has heart-beats sent whenever nothing else has been for so long. */
-void stomp_beat(struct stomp_client *client, int64_t interval_ms);
+/* Whether a frame of this load may be run now. Otherwise it waits, and the client is not read. */
+bool steps_have_room(const struct stomp_client *client, size_t bytes);
+
+/* Answers for those at the front that are done. */
+void steps_complete(struct stomp_client *client);
+void steps_drop(struct stomp_client *client);
 
 /* stomp_commands.c */
 
@@ -124,6 +151,10 @@ int stomp_require(struct stomp_client *client, const struct frame *frame, const 
 /* Leaves `*number` as it is if there is no such header. */
 int stomp_number(struct stomp_client *client, const struct frame *frame, const char *name,
                  int64_t *number);
+
+/* As stomp_require, for a name that the client chooses and the gateway keeps. */
+int stomp_require_id(struct stomp_client *client, const struct frame *frame, const char *name,
+                     const char **value);
 
 bool stomp_says(const struct frame *frame, const char *name, const char *word);
 
@@ -177,6 +208,10 @@ void deliveries_abandon(struct stomp_client *client, struct list *deliveries);
 void deliveries_orphan(struct subscription *subscription);
 
 int stomp_acknowledge(struct stomp_client *client, const struct frame *frame); /* or NACK */
+
+/* How many bytes the frame hands to the node. */
+size_t stomp_load(struct stomp_client *client, const struct frame *frame);
+
 int stomp_send(struct stomp_client *client, const struct frame *frame);
 int stomp_begin(struct stomp_client *client, const struct frame *frame);
 int stomp_commit(struct stomp_client *client, const struct frame *frame);

@@ -19,6 +19,16 @@ int stomp_require(struct stomp_client *client, const struct frame *frame, const 
     return MUSTER_EINVAL;
 }
 
+int stomp_require_id(struct stomp_client *client, const struct frame *frame, const char *name,
+                     const char **value)
+{
+    int status = stomp_require(client, frame, name, value);
+
+    if (!status && strlen(*value) > STOMP_MAX_ID_BYTES)
+        return stomp_refuse(client, "the header %s may take %d bytes", name, STOMP_MAX_ID_BYTES);
+    return status;
+}
+
 int stomp_number(struct stomp_client *client, const struct frame *frame, const char *name,
                  int64_t *number)
 {

@@ -63,6 +63,7 @@ void frame_reader_free(struct frame_reader *reader)
 {
     text_free(&reader->input);
     text_free(&reader->frame.headers);
+    *reader = (struct frame_reader){.version = reader->version};
 }
 
 static void note_fault(struct frame_reader *reader, const char *fault)
@@ -108,18 +109,30 @@ static struct slice take(struct frame_reader *reader, size_t size)
     return taken;
 }
 
-/* Drops what has been read. */
-static enum frame_outcome await_input(struct frame_reader *reader)
+/* Moving the rest within a large buffer would keep all of its memory. */
+static void free_read_input(struct frame_reader *reader)
 {
     struct slice rest = unread(reader);
+    struct text kept = {0};
 
-    if (rest.size == 0 && reader->input.capacity > IDLE_CAPACITY) {
-        text_free(&reader->input);
-    } else if (reader->at > 0) {
+    if (reader->at == 0)
+        return;
+    if (reader->input.capacity <= IDLE_CAPACITY) {
         memmove(reader->input.data, rest.data, rest.size);
         text_resize(&reader->input, rest.size);
+    } else {
+        if (rest.size > 0)
+            text_add(&kept, rest.data, rest.size);
+        kept.failed |= reader->input.failed;
+        text_free(&reader->input);
+        reader->input = kept;
     }
     reader->at = 0;
+}
+
+static enum frame_outcome await_input(struct frame_reader *reader)
+{
+    free_read_input(reader);
     return FRAME_PARTIAL;
 }
 
@@ -256,16 +269,12 @@ static enum frame_outcome read_body(struct frame_reader *reader)
         return await_input(reader);
     if (rest.data[size] != '\0')
         return refuse(reader, "no NUL follows the content-length bytes of the body");
-    reader->frame.body = take(reader, size);
-    reader->part = READING_COMMAND;
-    reader->head_size = reader->header_count = 0;
+    reader->frame.body = (struct slice){rest.data, size};
     return FRAME_WHOLE;
 }
 
 enum frame_outcome frame_read(struct frame_reader *reader)
 {
-    if (reader->part == READING_COMMAND)
-        text_resize(&reader->frame.headers, 0);
     if (reader->input.failed)
         return refuse(reader, "out of memory");
     while (reader->part != READING_BODY) {
@@ -277,6 +286,19 @@ enum frame_outcome frame_read(struct frame_reader *reader)
         read_line(reader, take(reader, size));
     }
     return reader->fault ? FRAME_BAD : read_body(reader);
+}
+
+void frame_pass(struct frame_reader *reader)
+{
+    take(reader, reader->frame.body.size);
+    if (reader->at > MAX(unread(reader).size, IDLE_CAPACITY))
+        free_read_input(reader);
+    if (reader->frame.headers.capacity > IDLE_CAPACITY)
+        text_free(&reader->frame.headers);
+    text_resize(&reader->frame.headers, 0);
+    reader->frame.body = slice_of("");
+    reader->part = READING_COMMAND;
+    reader->head_size = reader->header_count = 0;
 }
 
 /* What is written in place of a character, or NULL. */

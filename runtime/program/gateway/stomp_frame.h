@@ -69,7 +69,7 @@ struct frame_reader {
 };
 
 enum frame_outcome {
-    FRAME_WHOLE,   /* it is in `frame` */
+    FRAME_WHOLE,   /* it is in `frame`, and is read again until it is passed */
     FRAME_PARTIAL, /* more input is needed */
     FRAME_BAD,     /* for good, as `fault` says; `frame` has the headers that could be read */
 };
@@ -77,6 +77,14 @@ enum frame_outcome {
 /* The bytes may be cut anywhere. */
 void frame_feed(struct frame_reader *reader, struct slice bytes);
 enum frame_outcome frame_read(struct frame_reader *reader);
+void frame_pass(struct frame_reader *reader);
+
+static inline size_t frame_reader_bytes(const struct frame_reader *reader)
+{
+    return reader->input.size + reader->frame.headers.size;
+}
+
+/* Leaves it empty, with its version. */
 void frame_reader_free(struct frame_reader *reader);
 
 /*

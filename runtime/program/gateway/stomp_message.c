@@ -176,7 +176,6 @@ static void put_delivery(struct subscription *subscription, muster_message *mess
         put_number(client, "muster-missed", subscription->missed);
     else if (subscription->missed < 0)
         put(client, "muster-missed", "unknown");
-    subscription->missed = 0;
 }
 
 static void put_headers(struct stomp_client *client, muster_message *message)
@@ -219,8 +218,11 @@ static void put_properties(struct stomp_client *client, muster_message *message,
     }
 }
 
-/* A message that came as a frame gets no content-type that its sender did not give. */
-static void put_body(struct stomp_client *client, muster_message *message, struct text *scratch)
+/*
+ * A message that came as a frame gets no content-type that its sender did not give. False if the
+ * frame is too large, and then a large body is not even copied.
+ */
+static bool put_body(struct stomp_client *client, muster_message *message, struct text *scratch)
 {
     muster_value body = muster_message_body(message);
     struct slice bytes = {body.data, body.size};
@@ -237,7 +239,10 @@ static void put_body(struct stomp_client *client, muster_message *message, struc
     }
     if (!muster_message_headers(message)->textual && !has(message, "content-type"))
         put(client, "content-type", type);
+    if (bytes.size > STOMP_MAX_MESSAGE_FRAME)
+        return false;
     frame_put_body(&client->out, bytes);
+    return client->out.size <= STOMP_MAX_MESSAGE_FRAME;
 }
 
 int message_deliver(struct subscription *subscription, muster_message *message)
@@ -249,11 +254,13 @@ int message_deliver(struct subscription *subscription, muster_message *message)
     put_delivery(subscription, message);
     put_headers(client, message);
     put_properties(client, message, &scratch);
-    put_body(client, message, &scratch);
+    bool fits = put_body(client, message, &scratch);
     client->out.failed |= scratch.failed;
     text_free(&scratch);
-    if (client->out.size <= STOMP_MAX_MESSAGE_FRAME)
+    if (fits) {
+        subscription->missed = 0;
         return stomp_flush(client);
+    }
     text_free(&client->out);
     stomp_refuse(client, "as a STOMP frame, the message is over the limit of %d MiB",
                  STOMP_MAX_MESSAGE_FRAME >> 20);

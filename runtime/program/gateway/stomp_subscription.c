@@ -248,8 +248,8 @@ static int check_subscribing(struct stomp_client *client, const struct frame *fr
     for (size_t i = 0; i < COUNT_OF(unsupported); i++)
         if (stomp_says(frame, unsupported[i], "true"))
             return stomp_refuse(client, "the header %s is not supported", unsupported[i]);
-    if (!id && client->reader.version > STOMP_1_0)
-        return stomp_require(client, frame, "id", &id);
+    if ((id || client->reader.version > STOMP_1_0) && stomp_require_id(client, frame, "id", &id))
+        return MUSTER_EINVAL;
     if (subscription_find(client, id))
         return stomp_refuse(client, "there is a subscription with the id %s already", id);
     if (client->subscription_count == STOMP_MAX_SUBSCRIPTIONS)
