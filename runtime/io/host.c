@@ -74,7 +74,7 @@ void host_warn(struct host *host, enum host_refusal refusal, const char *cause)
         [HOST_REFUSES_WRITES] = "refusing writes",
         [HOST_REFUSES_CLIENTS] = "keeping new clients waiting",
     };
-    char text[128];
+    char text[64 + sizeof(struct error)];
 
     if (!host->on_notice || steady_ms() < host->remind_ms[refusal])
         return;

@@ -30,6 +30,7 @@ struct peering {
     } outline;
     char told[NOTICE_BYTES], news[NOTICE_BYTES];
     int64_t tell_ms;
+    uint64_t handovers; /* that have been told */
 };
 
 static void on_stir(struct member *member)
@@ -185,6 +186,16 @@ static void describe_role(const struct peering *peering, const struct replica_st
              stats->count, peering_count_nodes(peering));
 }
 
+static void tell_handover(struct peering *peering, const struct replica_stats *stats)
+{
+    char text[NOTICE_BYTES];
+
+    peering->handovers = stats->handovers;
+    snprintf(text, sizeof text, "handing over to a node with room: %s", stats->shortage);
+    if (peering->on_notice)
+        peering->on_notice(text, peering->arg);
+}
+
 /* A role is told at once. A wait is told once it has lasted, as an election seldom does. */
 static void gather_news(struct peering *peering, const struct node *node)
 {
@@ -193,6 +204,8 @@ static void gather_news(struct peering *peering, const struct node *node)
     bool waits = strcmp(stats.role, "waiting") == 0;
     char text[NOTICE_BYTES];
 
+    if (stats.handovers > peering->handovers)
+        tell_handover(peering, &stats);
     peering->outline = (struct outline){stats.role, stats.epoch, stats.count};
     peering->member.lacks_members = stats.count < peering_count_nodes(peering);
     if (waits) {

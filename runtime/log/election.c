@@ -4,7 +4,8 @@
  * whatever a majority held.
  *
  * Timing decides only who stands, and is no part of safety. The node with the best log goes first,
- * since anyone whose log is longer than the winner's has to take a whole copy.
+ * since anyone whose log is longer than the winner's has to take a whole copy. After a handover,
+ * those with room go before those without.
  */
 #include "runtime/log/replica_state.h"
 
@@ -102,7 +103,9 @@ static int64_t deference_ms(const struct replica *replica)
 
     EACH_PEER (peer, replica) {
         int order = peer_compare_log(replica, peer);
-        if (!peer_is_electing(peer))
+        if (peer->report.trial.failed != replica->trial.failed)
+            ms += replica->trial.failed ? DEFERENCE_MS : 0;
+        else if (!peer_is_electing(peer))
             ms += DOUBT_MS;
         else if (peer_seat(replica, peer) >= 0 &&
                  (order > 0 || (order == 0 && peer->member < replica->peers[0].member)))

@@ -27,9 +27,33 @@ static size_t count_votes(const struct replica *replica, bool even_full)
 static const struct replica_peer *find_full(const struct replica *replica)
 {
     EACH_PEER (peer, replica)
-        if (peer->report.full)
+        if (peer->report.full && has_vote(replica, peer))
             return peer;
     return NULL;
+}
+
+static int blame(const struct replica_peer *peer, struct error *cause)
+{
+    return peer->report.descriptors
+               ? error_set(cause, MUSTER_ELIMIT, "too many files are open on %s", peer->name)
+               : error_set(cause, MUSTER_EFULL, "the disk of %s is full", peer->name);
+}
+
+int replica_check_room(const struct replica *replica, struct error *cause)
+{
+    if (replica->leading.cramped)
+        EACH_PEER (peer, replica)
+            if (peer != replica->peers && peer_is_short(peer) && peer_seat(replica, peer) >= 0)
+                return blame(peer, cause);
+    return MUSTER_OK;
+}
+
+static void explain_full(const struct replica_peer *peer, struct error *why)
+{
+    struct error cause;
+
+    blame(peer, &cause);
+    error_format(why, MUSTER_EUNREACHABLE, "no majority: %s", cause.text);
 }
 
 static size_t count_heard(const struct replica *replica)
@@ -69,7 +93,7 @@ bool replica_explain(const struct replica *replica, struct error *why)
             "no majority: fewer than %zu of the nodes that are up hold this cluster's data",
             nodes / 2 + 1);
     else if (all_heard && full && !replica_is_majority(replica, count_votes(replica, false)))
-        error_format(why, MUSTER_EUNREACHABLE, "no majority: the disk of %s is full", full->name);
+        explain_full(full, why);
     else
         lasting = false;
     if (!lasting)
@@ -137,6 +161,8 @@ struct replica_stats replica_stats(const struct replica *replica)
         .full = replica_is_full(replica),
         .lag = lag_of(replica),
         .copies = replica->copies,
+        .handovers = replica->handovers,
+        .shortage = log_shortage(replica->log),
         .leader = leader ? leader->name : NULL,
     };
 

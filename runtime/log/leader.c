@@ -37,6 +37,7 @@ void leader_begin(struct replica *replica)
     replica->role = ROLE_LEADER;
     replica->leading = (struct leading){.passed_offset = offset, .ticketed_offset = offset};
     replica->passed = replica->tickets;
+    replica->trial = (struct trial){0};
     charter.epoch = replica->ledger.oath.promised;
     append_charter(replica, &charter);
     replica->leading.first = replica->leading.chartered;
@@ -212,16 +213,7 @@ static bool has_room(const struct replica *replica, const struct replica_peer *p
 /* The leader's machine finds out about its own disk. */
 static bool has_spare(const struct replica *replica, const struct replica_peer *peer)
 {
-    return peer == replica->peers || !(peer->report.full || peer->report.cramped);
-}
-
-const char *replica_cramped(const struct replica *replica)
-{
-    if (replica->leading.cramped)
-        EACH_PEER (peer, replica)
-            if (!has_spare(replica, peer))
-                return peer->name;
-    return NULL;
+    return peer == replica->peers || !peer_is_short(peer);
 }
 
 /* One that cannot commit is better gone, so that its clients are told why. */

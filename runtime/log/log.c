@@ -101,6 +101,8 @@ void log_job_done(struct log *log, struct log_job *job)
         log->failure.status = MUSTER_EIO;
         return;
     }
+    if (job->refused)
+        log->refusal = job->error;
     job->done(log, job);
 }
 

@@ -11,6 +11,7 @@
 struct log;
 
 #define LOG_MAX_RECORD_BYTES (1U << 30)
+#define LOG_MAX_SPARE_BYTES (INT64_MAX / 4)
 
 /*
  * Recovery passes the records of the latest snapshot, then every record from where that snapshot
@@ -44,6 +45,7 @@ bool log_is_stuck(const struct log *log);
 
 /* Whether the latest refusal was for want of a file descriptor, and not of space. */
 bool log_lacks_descriptors(const struct log *log);
+const char *log_shortage(const struct log *log); /* the same in words */
 
 /* The bytes that a snapshot could take, as the disk was last seen. */
 uint64_t log_snapshot_room(const struct log *log);
@@ -87,7 +89,10 @@ int log_snapshot_outcome(const struct log *log);
 /* Whether all is durable, and no job is out. */
 bool log_is_still(const struct log *log);
 
-/* Replays a log that is still, as recovery did. It calls the disk directly, and changes nothing. */
+/*
+ * Replays a log that is still, as recovery did. It calls the disk directly, and changes no file.
+ * MUSTER_EPENDING if it got only part of the way for want of a descriptor.
+ */
 int log_reread(struct log *log, log_replay_fn *replay, void *arg, struct error *error);
 
 struct log_stats {

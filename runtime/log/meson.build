@@ -6,6 +6,7 @@ library_sources += files(
   'follower.c',
   'format.c',
   'founding.c',
+  'handover.c',
   'job.c',
   'leader.c',
   'ledger.c',

@@ -116,13 +116,15 @@ void peers_update_own(struct replica *replica)
         .place = replica->place,
         .full = replica_is_full(replica),
         .cramped = replica->cramped.lasts,
+        .descriptors = log_lacks_descriptors(replica->log),
+        .trial = replica->trial,
     };
 }
 
 void peers_report(struct replica *replica)
 {
     const struct replica_report *report = &replica->peers[0].report;
-    struct buffer *out = peers_draft(replica, MESSAGE_REPORT, OATH_ITEMS + 7);
+    struct buffer *out = peers_draft(replica, MESSAGE_REPORT, OATH_ITEMS + 10);
 
     pack_uint(out, report->role);
     oath_pack(out, &report->oath);
@@ -132,6 +134,9 @@ void peers_report(struct replica *replica)
     pack_bytes(out, place_bytes(&report->place));
     pack_bool(out, report->full);
     pack_bool(out, report->cramped);
+    pack_bool(out, report->descriptors);
+    pack_uint(out, report->trial.spare);
+    pack_bool(out, report->trial.failed);
     if (!slice_equal(buffer_slice(out), buffer_slice(&replica->report))) {
         buffer_truncate(&replica->report, 0);
         pack_raw(&replica->report, buffer_slice(out));
@@ -154,7 +159,10 @@ static void receive_report(struct replica *replica, struct replica_peer *peer, s
     report.place = read_place(items);
     report.full = read_bool(items);
     report.cramped = read_bool(items);
-    if (items->bad || role > ROLE_LEADER)
+    report.descriptors = read_bool(items);
+    report.trial.spare = read_uint(items);
+    report.trial.failed = read_bool(items);
+    if (items->bad || role > ROLE_LEADER || report.trial.spare > LOG_MAX_SPARE_BYTES)
         return;
     peer->report = report;
     peer->heard = true;

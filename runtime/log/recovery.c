@@ -208,7 +208,10 @@ int log_reread(struct log *log, log_replay_fn *replay, void *arg, struct error *
 
     end_recovery(&recovery);
     buffer_free(&scratch.segments);
-    return status;
+    if (!log_out_of_descriptors(recovery.code))
+        return status;
+    log->refusal = recovery.code;
+    return MUSTER_EPENDING;
 }
 
 int log_recover(struct log *log, const struct log_options *options, struct error *error)

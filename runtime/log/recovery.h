@@ -8,6 +8,7 @@ struct log_recovery {
     struct log *log;
     const struct log_options *options;
     struct error *error;
+    int code; /* of the disk call that failed: a negated errno */
 
     bool has_snapshot;
     uint64_t newest; /* the highest segment in the folder, or 0 */

@@ -13,9 +13,11 @@
 
 int log_recovery_check(struct log_recovery *recovery, const char *action, int64_t result)
 {
-    return result >= 0 ? MUSTER_OK
-                       : log_disk_error(recovery->error, recovery->log->disk, action,
-                                        recovery->name.text, (int)result);
+    if (result >= 0)
+        return MUSTER_OK;
+    recovery->code = (int)result;
+    return log_disk_error(recovery->error, recovery->log->disk, action, recovery->name.text,
+                          recovery->code);
 }
 
 static int damaged(struct log_recovery *recovery, uint64_t offset, const char *why)

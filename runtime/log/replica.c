@@ -11,6 +11,7 @@ enum {
     KEPT_SHARE = 4,
     /* And for one that is being sent them. */
     AWAITED_UNITS = 4096,
+    RELOAD_MS = 500,
 };
 
 struct replica *replica_new(const struct replica_options *options,
@@ -178,22 +179,32 @@ int replica_start(struct replica *replica, struct log *log, struct error *error)
     return MUSTER_OK;
 }
 
-static void forget_machine(struct replica *replica)
+static int reread(struct replica *replica, struct error *error)
 {
     replica->machine.clear(replica->machine.arg);
     replica->ledger = (struct ledger){0};
     replica->marked = false;
     tail_restart(&replica->tail, 0, 0);
+    return log_reread(replica->log, replica_replay, replica, error);
 }
 
+/* While it has no descriptor to read with, it still shows its oath, and counts as full. */
 static void reload(struct replica *replica)
 {
+    struct ledger ledger = replica->ledger;
     struct error error;
 
-    if (!log_is_still(replica->log))
+    if (!log_is_still(replica->log) || !replica_is_due(replica, replica->reload_ms))
         return;
-    forget_machine(replica);
-    if (log_reread(replica->log, replica_replay, replica, &error))
+    int status = reread(replica, &error);
+    if (status == MUSTER_EPENDING) {
+        replica_adopt(replica, &ledger);
+        replica->reload_ms = replica->now_ms + RELOAD_MS;
+        replica->follow_ms = MAX(replica->follow_ms, replica->reload_ms);
+        replica_is_due(replica, replica->reload_ms);
+        return;
+    }
+    if (status)
         replica->failure = error;
     end_replay(replica);
     replica->state = MACHINE_SOUND;
@@ -281,6 +292,7 @@ void replica_receive(struct replica *replica, int64_t now_ms)
     shortage_turn(replica);
     if (replica->role == ROLE_LEADER)
         leader_turn(replica);
+    handover_turn(replica);
     if (replica->state == MACHINE_SPOILT)
         reload(replica);
     if (replica->failure.status || replica->blocked || replica->retired)

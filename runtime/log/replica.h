@@ -91,8 +91,18 @@ void replica_append(struct replica *replica, struct slice record);
 /* Bytes appended and not yet committed. */
 uint64_t replica_backlog(const struct replica *replica);
 
-/* NULL, or a member whose disk is nearly full, when no majority has room for more live data. */
-const char *replica_cramped(const struct replica *replica);
+/*
+ * Fails if no majority has room for more live data, and names a member that has none: with
+ * MUSTER_EFULL if it lacks space, and MUSTER_ELIMIT if descriptors.
+ */
+int replica_check_room(const struct replica *replica, struct error *cause);
+
+/*
+ * Says that its own log has refused a change, which needed so much of the disk. True if a member
+ * with room may take over, so that the change should wait, as all should while the next is true.
+ */
+bool replica_hand_over(struct replica *replica, uint64_t bytes);
+bool replica_is_handing_over(const struct replica *replica);
 
 /*
  * A ticket has passed once all that was appended before it is committed, and a majority has since
@@ -124,9 +134,11 @@ struct replica_stats {
     uint64_t cluster, epoch;
     uint64_t log_epoch, position; /* at which its log ends */
     bool full;                    /* its disk has no room for what it is sent */
-    uint64_t lag;       /* records that this disk lacks; or on a leader, that the slowest does */
-    uint64_t copies;    /* taken from a leader */
-    const char *leader; /* or NULL */
+    uint64_t lag;         /* records that this disk lacks; or on a leader, that the slowest does */
+    uint64_t copies;      /* taken from a leader */
+    uint64_t handovers;   /* times that it has stopped leading for want of room */
+    const char *shortage; /* what its log last lacked */
+    const char *leader;   /* or NULL */
     size_t count;
     const char *members[REPLICA_MAX_NODES];
     const char *roles[REPLICA_MAX_NODES]; /* as the members report them */

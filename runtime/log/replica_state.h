@@ -5,7 +5,7 @@
  *     peers.c      who is there, and reports  election.c   choosing a leader
  *     leader.c     commits and seats          feed.c       what a leader sends one follower
  *     follower.c   taking that in             explain.c    words and figures for people
- *     shortage.c   a disk that is filling up
+ *     shortage.c   a follower's full disk     handover.c   a leader's full disk
  *
  * Nodes ask each other nothing. Each tells the rest its report whenever that changes, and acts on
  * the latest that it has heard. A report shows only what is on its sender's disk.
@@ -36,14 +36,22 @@ enum replica_role {
     ROLE_LEADER,
 };
 
+/* The spare that a leader wants of a successor, and how this node's disk has answered. */
+struct trial {
+    uint64_t spare; /* 0 if there is none, or no answer yet */
+    bool failed;
+};
+
 struct replica_report {
     enum replica_role role;
     struct oath oath;
     uint64_t nonce;           /* what it is backed as, and the id of any new seat that it gets */
     uint64_t epoch, position; /* at which its log ends, if it is idle or a candidate */
     struct place place;
-    bool full;    /* its disk has no room for what it is sent */
-    bool cramped; /* or none for the whole spare */
+    bool full;        /* its disk has no room for what it is sent */
+    bool cramped;     /* or none for the whole spare */
+    bool descriptors; /* are what it lacks then, rather than space */
+    struct trial trial;
 };
 
 /* A leader's stream to one follower. */
@@ -85,7 +93,9 @@ struct leading {
     uint64_t committed;
     struct buffer tickets; /* those after `passed` */
     uint64_t passed_offset, ticketed_offset;
-    bool cramped; /* no majority has room for more live data */
+    bool cramped;     /* no majority has room for more live data */
+    int64_t trial_ms; /* when its trial began */
+    bool leaving;     /* a majority has passed that */
 };
 
 struct following {
@@ -132,7 +142,11 @@ struct replica {
     } state;
     struct ledger installed; /* what the ledger then becomes */
     uint64_t copies;
+    int64_t reload_ms; /* before this the log is not read again */
     struct shortage cramped, starved;
+    struct trial trial;
+    int64_t retrial_ms; /* before this it begins no other */
+    uint64_t handovers;
 
     struct group *group;
     struct error ended; /* why the last one did */
@@ -186,6 +200,11 @@ static inline bool replica_is_full(const struct replica *replica)
 {
     return replica->starved.lasts || log_is_stuck(replica->log) ||
            replica->now_ms < replica->follow_ms;
+}
+
+static inline bool peer_is_short(const struct replica_peer *peer)
+{
+    return peer->report.full || peer->report.cramped;
 }
 
 /* replica.c */
@@ -255,5 +274,10 @@ void shortage_turn(struct replica *replica);
 bool shortage_admits(struct replica *replica, size_t bytes);
 /* Whether it has no room for records, but has for a copy of so much. */
 bool shortage_allows_copy(const struct replica *replica, uint64_t live_bytes);
+/* So many bytes, and a few units more. */
+uint64_t shortage_pad(const struct replica *replica, uint64_t bytes);
+
+/* handover.c */
+void handover_turn(struct replica *replica);
 
 #endif

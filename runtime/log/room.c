@@ -58,7 +58,7 @@ int log_reserve(struct log *log, size_t bytes, uint64_t spare)
     struct log_room *room = &log->room;
     struct log_demand ask = {.open = true, .bytes = LOG_LENGTH_BYTES + bytes, .spare = spare};
 
-    assert(bytes <= LOG_MAX_RECORD_BYTES && spare <= INT64_MAX / 4);
+    assert(bytes <= LOG_MAX_RECORD_BYTES && spare <= LOG_MAX_SPARE_BYTES);
     if (log_failure(log))
         return log->failure.status;
     if (is_met(log, ask)) {
@@ -88,7 +88,12 @@ bool log_is_stuck(const struct log *log)
 
 bool log_lacks_descriptors(const struct log *log)
 {
-    return log_out_of_descriptors(log->room.cause);
+    return log_out_of_descriptors(log->refusal);
+}
+
+const char *log_shortage(const struct log *log)
+{
+    return log_lacks_descriptors(log) ? "too many files are open" : "the disk is full";
 }
 
 uint64_t log_snapshot_room(const struct log *log)
@@ -140,8 +145,6 @@ static void room_made(struct log *log, struct log_job *job)
     room->spare_bytes = job->spare_bytes;
     room->free_bytes = job->free_bytes;
     room->tight = job->tight || job->refused;
-    if (job->refused)
-        room->cause = job->error;
     if (job->refused && room->tried_cost)
         demand_failed(log);
 }

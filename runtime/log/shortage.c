@@ -34,14 +34,14 @@ static bool reserve(struct replica *replica, struct shortage *shortage, size_t b
     return status == MUSTER_OK;
 }
 
-static uint64_t with_margin(const struct replica *replica, uint64_t bytes)
+uint64_t shortage_pad(const struct replica *replica, uint64_t bytes)
 {
     return bytes + MARGIN_UNITS * replica->options.unit_bytes;
 }
 
 bool shortage_admits(struct replica *replica, size_t bytes)
 {
-    uint64_t spare = with_margin(replica, replica->machine.live_bytes(replica->machine.arg) / 2);
+    uint64_t spare = shortage_pad(replica, replica->machine.live_bytes(replica->machine.arg) / 2);
 
     return (!replica->starved.lasts && log_has_plenty(replica->log, bytes, spare)) ||
            reserve(replica, &replica->starved, bytes, spare);
@@ -50,7 +50,7 @@ bool shortage_admits(struct replica *replica, size_t bytes)
 bool shortage_allows_copy(const struct replica *replica, uint64_t live_bytes)
 {
     return replica->starved.lasts && !log_lacks_descriptors(replica->log) &&
-           with_margin(replica, live_bytes + live_bytes / 8) <= log_snapshot_room(replica->log);
+           shortage_pad(replica, live_bytes + live_bytes / 8) <= log_snapshot_room(replica->log);
 }
 
 void shortage_turn(struct replica *replica)

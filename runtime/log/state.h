@@ -40,7 +40,6 @@ struct log_room {
     uint64_t tried_cost;   /* of the demand that the job out is for, or 0 */
     uint64_t refused_cost; /* asks that cost as much are refused, or 0 */
     bool refusal_heard;
-    int cause;           /* of the disk's latest refusal: a negated errno */
     uint64_t loan_bytes; /* that the snapshot waits for */
     bool lending;        /* the snapshot has had a loan, and is not over */
     bool tight;          /* the disk was found full, so nothing is obtained ahead of need */
@@ -86,6 +85,7 @@ struct log {
     struct log_job jobs[LOG_LANES];
 
     struct log_stats stats;
+    int refusal; /* the disk's latest: a negated errno */
     struct error failure;
     bool stopping;
 };

@@ -57,6 +57,7 @@ static void stand_down(void *arg)
 
     end_connections(node);
     pubsub_free(&node->pubsub);
+    queries_drop_idle(&node->spaces);
     drop_transient_tuples(&node->spaces);
     sessions_drop_unlogged(&node->sessions);
     node->serving = false;

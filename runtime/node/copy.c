@@ -13,7 +13,8 @@ struct copy {
     struct walker walker;
     struct buffer logged;
     size_t taken; /* from its front, by the latest call */
-    bool overrun, ends_with_walk;
+    int status;   /* of keeping what is logged */
+    bool ends_with_walk;
 };
 
 struct copy *copy_begin(struct node *node)
@@ -43,25 +44,35 @@ void copy_free(struct copy *copy)
     memory_free(NULL, copy);
 }
 
+static int keep(struct copy *copy, struct slice record)
+{
+    if (copy->logged.size + record.size > MOST_BEHIND + snapshot_live_bytes(copy->node))
+        return MUSTER_ELIMIT;
+    records_add(&copy->logged, record);
+    return copy->logged.failed ? MUSTER_ENOMEM : MUSTER_OK;
+}
+
 void copies_add(struct node *node, struct slice record)
 {
     LIST_EACH (link, &node->copies) {
         struct copy *copy = CONTAINER_OF(link, struct copy, link);
         if (copy->ends_with_walk && copy->walker.phase == WALKER_DONE)
             continue;
-        copy->overrun |= copy->logged.size > MOST_BEHIND + snapshot_live_bytes(node);
-        if (copy->overrun)
+        if (!copy->status)
+            copy->status = keep(copy, record);
+        if (copy->status)
             buffer_free(&copy->logged);
-        else
-            records_add(&copy->logged, record);
     }
 }
 
 int copy_next(struct copy *copy, struct slice *record, struct error *error)
 {
-    if (copy->overrun)
-        return error_set(error, MUSTER_ELIMIT, "the node changes faster than its copy is taken");
-    if (copy->logged.failed)
+    if (copy->status == MUSTER_ELIMIT)
+        return error_set(error, MUSTER_ELIMIT,
+                         "the backup was read too slowly: the changes made meanwhile have passed "
+                         "the limit of %d MiB more than the node's data",
+                         MOST_BEHIND >> 20);
+    if (copy->status)
         return error_no_memory(error);
     if (copy->walker.phase == WALKER_DONE) {
         buffer_consume(&copy->logged, copy->taken);

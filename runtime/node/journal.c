@@ -49,15 +49,35 @@ uint64_t journal_spare_bytes(void *node)
     return spare_for(node, PURPOSE_GROW, 0);
 }
 
-/* A leader need not wait for its own disk, as long as that is only slow. */
+/* A leader need not wait for its own disk if that is only slow, and may make way if it is full. */
 static int reserve(struct node *node, size_t record, uint64_t spare)
 {
-    if ((node->replica ? replica_backlog(node->replica) : log_backlog(node->log)) > MAX_UNSYNCED)
+    struct replica *replica = node->replica;
+
+    if (!replica)
+        return log_backlog(node->log) > MAX_UNSYNCED ? MUSTER_EPENDING
+                                                     : log_reserve(node->log, record, spare);
+    if (replica_backlog(replica) > MAX_UNSYNCED || replica_is_handing_over(replica))
         return MUSTER_EPENDING;
     int status = log_reserve(node->log, record, spare);
-    if (status == MUSTER_EPENDING && node->replica && log_has_plenty(node->log, record, spare))
+    if (status == MUSTER_EPENDING && log_has_plenty(node->log, record, spare))
         return MUSTER_OK;
+    if (status == MUSTER_EFULL &&
+        replica_hand_over(replica, record + spare_for(node, PURPOSE_GROW, record)))
+        return MUSTER_EPENDING;
     return status;
+}
+
+static int check_followers(struct node *node, struct error *error)
+{
+    int status = replica_check_room(node->replica, &node->shortage);
+
+    if (!status)
+        return MUSTER_OK;
+    return error_set(error, MUSTER_EFULL,
+                     "%s, and there is no majority without that node, so nothing was changed%s",
+                     node->shortage.text,
+                     status == MUSTER_EFULL ? "; free some space, or take some tuples" : "");
 }
 
 static int refuse(struct node *node, enum purpose purpose, struct error *error)
@@ -70,8 +90,7 @@ static int refuse(struct node *node, enum purpose purpose, struct error *error)
         error_format(error, MUSTER_EFULL, "the node's disk is full, so nothing was changed; %s",
                      purpose < PURPOSE_DRAIN ? "free some space, or take some tuples"
                                              : "free some space");
-    node->refused = true;
-    return MUSTER_EFULL;
+    return error_set(&node->shortage, MUSTER_EFULL, "%s", log_shortage(node->log));
 }
 
 int journal_reserve(struct node *node, enum purpose purpose, size_t bytes, struct error *error)
@@ -84,12 +103,8 @@ int journal_reserve(struct node *node, enum purpose purpose, size_t bytes, struc
                          "one step changes too many tuples for the limit of %u MiB on a record of "
                          "the log, so nothing was changed; split it up",
                          LOG_MAX_RECORD_BYTES >> 20);
-    const char *cramped = node->replica ? replica_cramped(node->replica) : NULL;
-    if (cramped && purpose == PURPOSE_GROW)
-        return error_set(error, MUSTER_EFULL,
-                         "the disk of %s is full, and there is no majority without it, so nothing "
-                         "was changed; free some space, or take some tuples",
-                         cramped);
+    if (node->replica && purpose == PURPOSE_GROW && check_followers(node, error))
+        return MUSTER_EFULL;
     int status = reserve(node, record, spare_for(node, purpose, record));
     if (status == MUSTER_OK)
         return MUSTER_OK;

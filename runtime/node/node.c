@@ -149,12 +149,10 @@ const struct error *node_failure(const struct node *node)
 
 const char *node_shortage(struct node *node)
 {
-    bool refused = node->refused;
+    int status = node->shortage.status;
 
-    node->refused = false;
-    if (!refused)
-        return NULL;
-    return log_lacks_descriptors(node->log) ? "too many files are open" : "the disk is full";
+    node->shortage.status = MUSTER_OK;
+    return status ? node->shortage.text : NULL;
 }
 
 void node_settle(struct node *node)
@@ -204,8 +202,7 @@ void node_turn(struct node *node)
     if (node->serving)
         upkeep_begin_turn(node);
     resume_stalled(node);
-    if (node->serving)
-        upkeep_end_turn(node);
+    upkeep_end_turn(node);
     waits_time_out(node);
     if (node_failure(node))
         return;

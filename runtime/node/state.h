@@ -49,7 +49,7 @@ struct node {
     struct buffer record; /* the effects of the step under way */
     size_t record_effects;
     uint64_t record_parcel; /* the id of the one that its latest effect added, or 0 */
-    bool refused;           /* the log has had no room for a step since the driver last asked */
+    struct error shortage;  /* why a step has had no room since the driver last asked, if one has */
     bool mixed;             /* a step of this turn has both logged and stored what is transient */
     uint64_t mixed_ticket;  /* of the latest turn in which one did */
     struct disk_need unmet; /* by the latest request, if that is why it must run again */

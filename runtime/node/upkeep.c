@@ -155,6 +155,8 @@ void upkeep_end_turn(struct node *node)
 
     if (spaces_have_chores(&node->spaces))
         do_chores(node);
+    if (!node->serving)
+        return;
     node->spaces.budget = node->options.slice;
     end_leases(node, &error);
     forget_absent(node, &error);

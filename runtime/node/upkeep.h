@@ -12,7 +12,7 @@
 void upkeep_begin_turn(struct node *node);
 
 /* Comes after the stalled requests, which may renew leases. */
-void upkeep_end_turn(struct node *node);
+void upkeep_end_turn(struct node *node); /* a node that does not serve does only its chores */
 
 /*
  * Ends delays and lifetimes unless the node is behind, and moves dead letters. A request may go on

@@ -104,10 +104,23 @@ def test_a_cluster_whose_majority_is_full_refuses_writes_and_can_be_drained(bare
     with native.Client(cluster[0].url) as client:
         written, refusal = write_in_turn(client, PADDING * 10)
         client.say(native.BYE, 0)
-    assert re.search(r"the disk of [\d.:]+ is full", refusal)
+    cause = re.search(r"the disk of [\d.:]+ is full", refusal)[0]
+    cluster[0].process.says(f"refusing writes: {cause}")
     assert drain(bare) == list(range(written))
     until_writable(bare)
     assert cluster.settle().stats()["epoch"] == epoch
+
+
+def test_a_full_leader_hands_over_and_no_write_is_refused(bare, cluster):
+    for node in cluster:
+        node.start(under=on_small_disk(node.folder, "64m"))
+    leader = cluster.settle()
+    filler = fill_disk(leader.process, leader.folder)
+    bare.fill(["a", PADDING], 600)
+    leader.process.says("handing over to a node with room: the disk is full")
+    filler.unlink()
+    assert cluster.settle() is not leader
+    assert drain(bare) == list(range(600))
 
 
 @contextlib.contextmanager

@@ -35,8 +35,8 @@ struct sight {
     struct oath oath;
     enum replica_role role;
     int state;
-    bool established, walking;
-    uint64_t position, chartered, copies, first_offset;
+    bool established, walking, trying;
+    uint64_t position, chartered, copies, handovers, first_offset;
     struct buffer unsynced;
 };
 
@@ -47,9 +47,9 @@ struct pledge {
 };
 
 const char *const moment_names[MOMENTS] = {
-    "founds",  "stands",    "promises",   "leads",        "commits",
-    "resigns", "follows",   "is copying", "installs",     "has its copy",
-    "rereads", "snapshots", "trims",      "moves a seat", "is seated",
+    "founds",       "stands",     "promises", "leads",        "commits",   "resigns",
+    "sets a trial", "hands over", "follows",  "is copying",   "installs",  "has its copy",
+    "rereads",      "snapshots",  "trims",    "moves a seat", "is seated",
 };
 
 struct checker checker;
@@ -278,6 +278,8 @@ static struct sight look_at(const struct host *host)
         .position = replica->ledger.position,
         .chartered = replica->leading.chartered,
         .copies = replica->copies,
+        .handovers = replica->handovers,
+        .trying = replica->role == ROLE_LEADER && replica->trial.spare,
         .first_offset = replica->tail.first_offset,
         .unsynced = sights[host->number].unsynced,
     };
@@ -295,6 +297,8 @@ static void tell_moments(struct host *host, const struct sight *was, const struc
         [MOMENT_LEADS] = role && is->role == ROLE_LEADER,
         [MOMENT_COMMITS] = is->established && !was->established,
         [MOMENT_RESIGNS] = role && was->role == ROLE_LEADER,
+        [MOMENT_TRIES] = is->trying && !was->trying,
+        [MOMENT_HANDS_OVER] = is->handovers > was->handovers,
         [MOMENT_FOLLOWS] = role && is->role == ROLE_FOLLOWER,
         [MOMENT_COPIES] = state && was->state == MACHINE_SOUND,
         [MOMENT_INSTALLS] = state && is->state == MACHINE_INSTALLING,

@@ -23,6 +23,8 @@ enum moment {
     MOMENT_LEADS,
     MOMENT_COMMITS, /* for the first time in its epoch */
     MOMENT_RESIGNS,
+    MOMENT_TRIES, /* its followers' disks, its own being full */
+    MOMENT_HANDS_OVER,
     MOMENT_FOLLOWS,
     MOMENT_COPIES,
     MOMENT_INSTALLS,

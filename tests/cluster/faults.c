@@ -140,6 +140,25 @@ static bool fill_disk(struct host *host)
     return mend_later();
 }
 
+/* With enough writes for it to notice. */
+static bool fill_leader(struct host *host)
+{
+    if (!sim_leader())
+        return false;
+    for (int i = 0; i < 4; i++)
+        work_write(&guests[(host->number + i) % GUESTS], VENUE_QUEUE, 4000);
+    return fill_disk(sim_leader());
+}
+
+static bool use_up_descriptors(struct host *host)
+{
+    if (!host->node)
+        return false;
+    trace("n%d has no descriptors left", host->number);
+    host->disk->no_descriptors = work.may_be_refused = true;
+    return mend_later();
+}
+
 static bool break_disk(struct host *host)
 {
     if (!host->node)
@@ -286,6 +305,8 @@ static struct {
     {"slow disks", slow_disk, 0},
     {"stalled disks", stall_disk, 0},
     {"full disks", fill_disk, 0},
+    {"leaders' disks filled by writes", fill_leader, 0},
+    {"spells with no descriptors", use_up_descriptors, 0},
     {"failed writes or syncs", break_disk, 0},
     {"wiped disks", wipe, 0},
     {"damaged stores", damage, 0},
@@ -346,8 +367,10 @@ static void mend(void)
 {
     trace("the network is mended, and disks have room");
     network_heal(&sim.network);
-    EACH_HOST (host)
+    EACH_HOST (host) {
         host->disk->capacity_bytes = UINT64_MAX;
+        host->disk->no_descriptors = false;
+    }
     run.mends_ms = NEVER;
 }
 

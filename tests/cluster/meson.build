@@ -14,7 +14,7 @@ cluster_simulator = static_library(
   dependencies: test_deps,
 )
 
-foreach name : ['seeds', 'service', 'folders']
+foreach name : ['seeds', 'service', 'folders', 'full']
   program = executable(
     'test_' + name,
     'test_@0@.c'.format(name),

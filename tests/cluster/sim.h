@@ -119,4 +119,9 @@ static inline struct replica *replica_of(const struct host *host)
     return host->node ? host->node->replica : NULL;
 }
 
+static inline uint64_t epoch_of(const struct host *host)
+{
+    return replica_of(host)->ledger.oath.promised;
+}
+
 #endif

@@ -1,5 +1,7 @@
 #include "tests/cluster/stage.h"
 
+#include "tests/support/json.h"
+
 void stage_open(uint64_t seed, struct setup setup)
 {
     sim_open(seed, setup);
@@ -12,6 +14,12 @@ struct host *stage_start(void)
         demand(host->node || host_start(host), "%s", host->error.text);
     sim_await(sim_is_settled(), SETTLE_MS);
     return sim_leader();
+}
+
+struct host *stage_begin_small(uint64_t seed, int nodes)
+{
+    stage_open(seed, (struct setup){nodes, 4096, 64, .slice = 2});
+    return stage_start();
 }
 
 void stage_serve_alone(struct host *host)
@@ -70,6 +78,36 @@ void stage_expect_refusal(const struct host *host, const char *words)
     sim_await(guest->refusal.status, 200);
     demand(strstr(guest->refusal.text, words), "the refusal says: %s", guest->refusal.text);
     demand(work.answers == answers && !sim_leader(), "a minority serves");
+}
+
+static const char *stats_text;
+
+static void on_stats(struct call *call, enum wire_reply kind, struct reader *reply)
+{
+    (void)call;
+    require(kind == WIRE_ANSWER);
+    read_uint(reply);
+    stats_text = json_show(read_raw(reply).data);
+}
+
+void stage_expect_stats(const struct host *host, const char *words)
+{
+    struct guest *guest = stage_guest(0, host);
+    struct call call = {WIRE_STATS, CALL_LOOKS, .on_reply = on_stats};
+
+    guest_submit(guest, &call);
+    sim_await(call.answered, 100);
+    client_retire(&guest->client, &call);
+    demand(strstr(stats_text, words), "no %s in %s", words, stats_text);
+}
+
+const char *stage_naming(const char *words, const struct host *host)
+{
+    static char text[64];
+
+    slice_copy(text, (struct slice){words, strlen(words) + 1});
+    *strchr(text, '#') = (char)('0' + host->number);
+    return text;
 }
 
 void stage_audit(void)

@@ -8,12 +8,16 @@
 
 #define SCENE(name) cmocka_unit_test_teardown(name, trace_tell)
 #define SETTLE_MS 60000
+#define COMMIT_MS 20 /* through a follower, with disks that take up to 4 ms */
 
 /* All are down. */
 void stage_open(uint64_t seed, struct setup setup);
 
 /* Starts those that are down, and waits until all have settled. Returns the leader. */
 struct host *stage_start(void);
+
+/* Both, with small units of size. */
+struct host *stage_begin_small(uint64_t seed, int nodes);
 
 /* Starts the host as a single node, gives it some data, and kills it. */
 void stage_serve_alone(struct host *host);
@@ -32,6 +36,12 @@ void stage_load(int64_t for_ms);
 
 /* The host refuses connections for good, with these words among its reasons. */
 void stage_expect_refusal(const struct host *host, const char *words);
+
+/* The host's statistics, spelt as in json.h, have these words. */
+void stage_expect_stats(const struct host *host, const char *words);
+
+/* The words, with the host's number for the # in them. They last until the next call. */
+const char *stage_naming(const char *words, const struct host *host);
 
 /* With no fault left: all settle and agree, and every job is accounted for. */
 void stage_audit(void);

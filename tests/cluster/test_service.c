@@ -1,6 +1,7 @@
 /* What clients see of a cluster as its nodes fail, lag and return. Times are simulated. */
 #include "base/pack.h"
 #include "runtime/node/tunnel.h"
+#include "space/chores.h"
 #include "tests/cluster/stage.h"
 #include "tests/support/json.h"
 
@@ -12,7 +13,6 @@
 
 enum {
     TRIALS = 20,
-    COMMIT_MS = 20, /* through a follower, with disks that take up to 4 ms */
 };
 
 static struct host *begin(uint64_t seed, int nodes)
@@ -21,62 +21,13 @@ static struct host *begin(uint64_t seed, int nodes)
     return stage_start();
 }
 
-static struct host *begin_small(uint64_t seed, int nodes)
-{
-    stage_open(seed, (struct setup){nodes, 4096, 64, .slice = 2});
-    return stage_start();
-}
-
-static uint64_t epoch_of(const struct host *host)
-{
-    return replica_of(host)->ledger.oath.promised;
-}
-
-static const char *stats_text;
-
-static void on_stats(struct call *call, enum wire_reply kind, struct reader *reply)
-{
-    (void)call;
-    require(kind == WIRE_ANSWER);
-    read_uint(reply);
-    stats_text = json_show(read_raw(reply).data);
-}
-
-static void expect_stats(const struct host *host, const char *words)
-{
-    struct guest *guest = stage_guest(0, host);
-    struct call call = {WIRE_STATS, CALL_LOOKS, .on_reply = on_stats};
-
-    guest_submit(guest, &call);
-    sim_await(call.answered, 100);
-    client_retire(&guest->client, &call);
-    demand(strstr(stats_text, words), "no %s in %s", words, stats_text);
-}
-
-static const char *naming(const char *words, const struct host *host)
-{
-    static char text[64];
-
-    slice_copy(text, (struct slice){words, strlen(words) + 1});
-    *strchr(text, '#') = (char)('0' + host->number);
-    return text;
-}
-
-static void expect_reason(const struct host *host, const char *words)
-{
-    struct error why;
-
-    node_explain(host->node, &why);
-    demand(strstr(why.text, words), "n%d says: %s", host->number, why.text);
-}
-
 /* The longest that a follower's client waits, whether the cluster was busy or idle. */
 static int64_t worst_failover_ms(void (*fault)(struct host *leader))
 {
     int64_t worst_ms = 0;
 
     for (uint64_t seed = 1; seed <= TRIALS; seed++) {
-        struct host *leader = begin_small(seed, seed % 2 ? 3 : 5);
+        struct host *leader = stage_begin_small(seed, seed % 2 ? 3 : 5);
         struct guest *guest = stage_guest(0, stage_after(leader, 1 + (int)sim_below(2)));
 
         stage_mark(guest);
@@ -121,7 +72,7 @@ TEST(a_leader_that_is_stopped_hands_over_at_once)
 TEST(a_minority_refuses_and_says_why)
 {
     for (int nodes = 3; nodes <= 5; nodes += 2) {
-        struct host *leader = begin_small(1, nodes);
+        struct host *leader = stage_begin_small(1, nodes);
 
         stage_mark(&guests[0]);
         for (int i = 1; i <= nodes / 2 + 1; i++)
@@ -135,7 +86,7 @@ TEST(a_minority_refuses_and_says_why)
 
 TEST(a_leader_that_does_not_know_that_it_is_deposed_answers_no_read)
 {
-    struct host *old = begin_small(1, 3);
+    struct host *old = stage_begin_small(1, 3);
     struct guest *reader = stage_guest(0, old);
 
     reader->patience_ms = NEVER;
@@ -176,7 +127,7 @@ TEST(one_stalled_disk_changes_nothing_and_slows_nobody)
 
 TEST(a_leader_whose_disk_stays_stalled_makes_way)
 {
-    struct host *old = begin_small(1, 3);
+    struct host *old = stage_begin_small(1, 3);
     struct guest *guest = stage_guest(0, stage_after(old, 1));
 
     old->disk_wakes_ms = NEVER;
@@ -186,102 +137,6 @@ TEST(a_leader_whose_disk_stays_stalled_makes_way)
     }
     assert_ptr_not_equal(sim_leader(), old);
     old->disk_wakes_ms = sim.now_ms;
-    stage_close();
-}
-
-TEST(a_follower_with_no_room_for_a_copy_asks_ever_less_often)
-{
-    struct host *leader = begin_small(1, 3), *full = stage_after(leader, 1);
-
-    host_kill(full);
-    sim_run(1000);
-    for (int i = 0; i < 100; i++)
-        work_write(stage_guest(0, leader), VENUE_QUEUE, 2000);
-    work_finish();
-    require(host_start(full));
-    full->disk->capacity_bytes = 0;
-    sim_run(40000);
-    assert_in_range(checker.moments[MOMENT_REREADS], 3, 7);
-    assert_in_range(stage_mark(&guests[0]), 1, COMMIT_MS);
-    sim_await(replica_of(full)->follow_ms > sim.now_ms + 5000, 20000);
-    expect_stats(full, "'log_epoch':1,");
-    expect_reason(full, "this node's disk is too full");
-    full->disk->capacity_bytes = UINT64_MAX;
-    stage_close();
-}
-
-TEST(a_full_follower_says_so_and_so_do_those_who_need_it)
-{
-    for (int victim = 0; victim <= 2; victim += 2) {
-        struct host *leader = begin_small(1, 3), *full = stage_after(leader, 1);
-
-        full->disk->capacity_bytes = 0;
-        for (int i = 0; i < 200; i++)
-            work_write(stage_guest(0, leader), VENUE_QUEUE, 2000);
-        work_finish();
-        expect_stats(full, "'role':'waiting'");
-        expect_reason(full, "this node's disk is too full");
-        host_kill(stage_after(leader, victim));
-        sim_run(1000);
-        stage_expect_refusal(stage_after(leader, 2 - victim),
-                             naming("the disk of n# is full", full));
-        expect_stats(stage_after(leader, 2 - victim), "'role':'waiting'");
-        full->disk->capacity_bytes = UINT64_MAX;
-        sim_await(sim_leader(), 1000);
-        stage_close();
-    }
-}
-
-static struct host *begin_with_small_disks(int count)
-{
-    stage_open(1, (struct setup){3, 32 << 10, 8 << 10, .whole_spare = true});
-    struct host *leader = stage_start();
-
-    for (int i = 1; i <= count; i++) {
-        struct host *host = stage_after(leader, i);
-        host_kill(host);
-        host->disk->capacity_bytes = 4 << 20;
-        require(stage_start() == leader);
-    }
-    return leader;
-}
-
-static void write_mebibytes(const struct host *host, int count)
-{
-    for (int i = 0; i < 32 * count; i++) {
-        work_write(stage_guest(0, host), VENUE_QUEUE, 32 << 10);
-        work_finish();
-    }
-}
-
-TEST(a_full_follower_catches_up_once_the_cluster_is_drained)
-{
-    struct host *leader = begin_with_small_disks(1), *full = stage_after(leader, 1);
-
-    write_mebibytes(leader, 6);
-    sim_run(5000);
-    expect_stats(full, "'role':'waiting'");
-    expect_stats(full, "disk is too full");
-    assert_int_equal(checker.moments[MOMENT_REREADS], 0);
-    stage_guest(0, leader);
-    work_audit();
-    sim_await(sim_is_settled(), 1000);
-    expect_stats(full, "'role':'follower'");
-    stage_close();
-}
-
-TEST(a_leader_whose_followers_are_full_refuses_writes_and_can_be_drained)
-{
-    struct host *leader = begin_with_small_disks(2);
-    uint64_t epoch = epoch_of(leader);
-
-    work.may_be_refused = true;
-    write_mebibytes(leader, 6);
-    assert_in_range(work.refusals, 32 * 4, 32 * 5 + 16);
-    work_audit();
-    sim_await(!replica_cramped(replica_of(leader)), 1000);
-    stage_mark(&guests[0]);
-    assert_int_equal(epoch_of(leader), epoch);
     stage_close();
 }
 
@@ -386,7 +241,7 @@ TEST(half_a_copy_is_never_saved_as_a_snapshot)
 /* A's log is the longest, but of an earlier epoch than what B and C have committed since. */
 TEST(a_longer_log_does_not_beat_a_later_one)
 {
-    struct host *a = begin_small(1, 3);
+    struct host *a = stage_begin_small(1, 3);
     struct guest *guest = stage_guest(0, a);
 
     stage_mark(guest);
@@ -406,7 +261,7 @@ TEST(a_longer_log_does_not_beat_a_later_one)
 TEST(a_majority_recovers_from_a_total_outage)
 {
     for (int absent = 0; absent < 5; absent++) {
-        begin_small((uint64_t)absent, 5);
+        stage_begin_small((uint64_t)absent, 5);
         stage_load(300);
         EACH_HOST (host)
             host_cut_power(host);
@@ -459,29 +314,66 @@ TEST(a_slow_reader_holds_up_nobody_and_fills_no_memory)
 
 TEST(each_node_gives_its_own_statistics)
 {
-    struct host *leader = begin_small(1, 3), *follower = stage_after(leader, 1);
+    struct host *leader = stage_begin_small(1, 3), *follower = stage_after(leader, 1);
     struct host *behind = stage_after(leader, 2);
 
-    expect_stats(leader, "'role':'leader'");
-    expect_stats(follower, "'role':'follower'");
-    expect_stats(follower, naming("'leader':'n#','epoch':1,", leader));
-    expect_stats(follower, naming("'members':['n#','n", follower));
-    expect_stats(follower, naming("'n#'", behind));
+    stage_expect_stats(leader, "'role':'leader'");
+    stage_expect_stats(follower, "'role':'follower'");
+    stage_expect_stats(follower, stage_naming("'leader':'n#','epoch':1,", leader));
+    stage_expect_stats(follower, stage_naming("'members':['n#','n", follower));
+    stage_expect_stats(follower, stage_naming("'n#'", behind));
     stage_mark(stage_guest(1, leader));
-    expect_stats(behind, "'copies':1");
+    stage_expect_stats(behind, "'copies':1");
     sim_await(sim_is_settled(), 100);
-    expect_stats(behind, "'lag':0");
+    stage_expect_stats(behind, "'lag':0");
     behind->disk_wakes_ms = sim.now_ms + 1000;
     stage_mark(&guests[1]); /* and the confirmation of the one before */
-    expect_stats(behind, "'lag':2");
-    expect_stats(leader, "'lag':2");
+    stage_expect_stats(behind, "'lag':2");
+    stage_expect_stats(leader, "'lag':2");
 
     host_kill(leader);
     host_kill(behind);
     sim_run(1000);
-    expect_stats(follower, "'role':'waiting'");
-    expect_stats(follower, "'leader':'','epoch':1,");
-    expect_stats(follower, naming("'members':['n#']", follower));
+    stage_expect_stats(follower, "'role':'waiting'");
+    stage_expect_stats(follower, "'leader':'','epoch':1,");
+    stage_expect_stats(follower, stage_naming("'members':['n#']", follower));
+    stage_close();
+}
+
+static void on_answer(struct call *call, enum wire_reply kind, struct reader *reply)
+{
+    (void)call, (void)kind, (void)reply;
+}
+
+/* A count keeps a view of all that it has matched. */
+static void count_by_selector(struct guest *guest)
+{
+    struct buffer args = {0};
+
+    json_pack_text(&args, "'$queue:q'");
+    json_pack_text(&args, "[[],{},true,'$1 >= 0']");
+    struct call call = {WIRE_COUNT, CALL_LOOKS, 0, buffer_slice(&args), 2, .on_reply = on_answer};
+
+    guest_submit(guest, &call);
+    sim_await(call.answered, 1000);
+    client_retire(&guest->client, &call);
+    buffer_free(&args);
+}
+
+TEST(a_deposed_leader_frees_its_views)
+{
+    struct host *old = begin(1, 3);
+    const struct spaces *spaces = &old->node->spaces;
+
+    for (int i = 0; i < 1000; i++)
+        work_write(stage_guest(0, old), VENUE_QUEUE, 0);
+    work_finish();
+    count_by_selector(&guests[0]);
+    assert_int_equal(spaces->viewed, 1000);
+    sim_isolate(old, true);
+    sim_await(!old->node->serving, SETTLE_MS);
+    assert_true(spaces->viewed == 0 && !spaces_have_chores(spaces));
+    sim_isolate(old, false);
     stage_close();
 }
 
@@ -509,10 +401,6 @@ int main(void)
         SCENE(a_leader_that_does_not_know_that_it_is_deposed_answers_no_read),
         SCENE(one_stalled_disk_changes_nothing_and_slows_nobody),
         SCENE(a_leader_whose_disk_stays_stalled_makes_way),
-        SCENE(a_follower_with_no_room_for_a_copy_asks_ever_less_often),
-        SCENE(a_full_follower_says_so_and_so_do_those_who_need_it),
-        SCENE(a_full_follower_catches_up_once_the_cluster_is_drained),
-        SCENE(a_leader_whose_followers_are_full_refuses_writes_and_can_be_drained),
         SCENE(a_node_that_was_away_catches_up_while_the_others_serve),
         SCENE(a_copy_waits_for_the_followers_own_snapshot),
         SCENE(half_a_copy_is_never_saved_as_a_snapshot),
@@ -521,6 +409,7 @@ int main(void)
         SCENE(the_largest_step_passes_through_a_tunnel),
         SCENE(a_slow_reader_holds_up_nobody_and_fills_no_memory),
         SCENE(each_node_gives_its_own_statistics),
+        SCENE(a_deposed_leader_frees_its_views),
         SCENE(a_tunnel_with_the_largest_id_is_not_opened),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -98,6 +98,8 @@ static void on_failure(struct call *call, const struct error *error)
     struct errand *errand = CONTAINER_OF(call, struct errand, call);
     int status = error->status;
 
+    if (status == MUSTER_EFULL)
+        work.refusal = *error;
     if (status == MUSTER_ELEASE && errand->held.size)
         work.lost_leases++;
     else if ((status == MUSTER_EFULL || status == MUSTER_ENOMEM) && work.may_be_refused)

@@ -28,6 +28,7 @@ extern struct work {
     int subscriptions;
     uint64_t marks_sent, marks_acknowledged, marks_known;
     uint64_t answers, refusals, unknowns, lost_leases;
+    struct error refusal; /* the latest */
     struct buffer jobs;
 } work;
 

@@ -281,6 +281,51 @@ TEST(a_backup_that_has_stalled_makes_way_for_a_fifth)
     hear(four[1], "[2,4,-6,'*limit of 4 backups*");
 }
 
+/* Logs so many bytes and a few more, and leaves the live data as it was. */
+static void churn(struct caller *caller, int *number, size_t bytes)
+{
+    for (size_t size; (size = MIN(bytes, 8 * MIB)); bytes -= size) {
+        say_blob(caller, ++*number, 0, size);
+        hear(caller, "[1,*,1]");
+        say(caller, "[7,%d,0,'s',[[['blob'],[0],0],{}]]", ++*number);
+        hear(caller, "[1,*['blob',0,*");
+        say(caller, "[2,1,0,%d]", *number);
+    }
+}
+
+/* Begins a backup, and reads no further until so much has changed. Returns the last reply. */
+static const char *back_up_late(struct caller *writer, int *number, size_t bytes, int *pages)
+{
+    struct caller *reader = enter(0);
+    const char *reply;
+
+    say(reader, "[24,1,0,7]");
+    hear(reader, "[1,1,0,*false*");
+    churn(writer, number, bytes - MIB);
+    churn(writer, number, MIB); /* a blob is live for a moment, so the last is small */
+    for (*pages = 1;; ++*pages) {
+        say(reader, "[24,%d,0,7]", *pages + 1);
+        if (!is_answer(reply = listen_to(reader)) || strstr(reply, "true"))
+            return reply;
+    }
+}
+
+TEST(a_backup_may_fall_256_mib_more_than_the_live_data_behind)
+{
+    struct caller *writer = enter(0);
+    int number = 0, pages;
+
+    while (++number <= 4) {
+        say_blob(writer, number, number, MIB);
+        hear(writer, "[1,*,1]");
+    }
+    check_frame(back_up_late(writer, &number, 259 * MIB, &pages), "[1,*true*", __LINE__);
+    assert_true(pages >= 2 * (4 + 259)); /* of 512 KiB at most */
+    check_frame(back_up_late(writer, &number, 262 * MIB, &pages),
+                "[2,*,-6,'*read too slowly*limit of 256 MiB*", __LINE__);
+    assert_true(list_empty(&rig.node->copies) && rig.node->backup_count == 0);
+}
+
 TEST(a_client_whose_waits_overflow_its_output_is_dropped_alone)
 {
     struct caller *greedy = enter(0), *taker = enter(0), *writer = enter(0);
@@ -429,6 +474,7 @@ int main(void)
         IN_MEMORY(a_client_that_does_not_read_is_paused_and_loses_nothing),
         IN_MEMORY(a_slow_watcher_is_told_how_many_events_it_missed),
         IN_MEMORY(a_backup_that_has_stalled_makes_way_for_a_fifth),
+        IN_MEMORY(a_backup_may_fall_256_mib_more_than_the_live_data_behind),
         IN_MEMORY(a_client_whose_waits_overflow_its_output_is_dropped_alone),
         IN_MEMORY(frames_that_are_never_finished_cannot_take_all_memory),
         IN_MEMORY(idle_clients_do_not_keep_the_buffers_that_they_once_needed),

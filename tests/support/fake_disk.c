@@ -202,6 +202,8 @@ static int open_file(struct disk *disk, const char *name, bool create)
     const struct name_entry *found = find(&sim->names, name);
     int file = found ? found->file : LENGTH(struct file, sim->files);
 
+    if (sim->fake.no_descriptors)
+        return -EMFILE;
     if (!found && !create)
         return -ENOENT;
     if (!found) {
@@ -367,7 +369,7 @@ void fake_disk_free(struct fake_disk *fake)
 void fake_disk_restart(struct fake_disk *fake)
 {
     assert(fake->open_files == 0);
-    fake->stopped = false;
+    fake->stopped = fake->no_descriptors = false;
     fake->stop_in = fake->fail_write_in = fake->fail_sync_in = 0;
 }
 

@@ -17,6 +17,7 @@ struct fake_disk {
     uint64_t fail_write_in;  /* half is written */
     uint64_t fail_sync_in;   /* as in Linux, the data stays readable and no later sync saves it */
     uint64_t capacity_bytes; /* for all files together; it may be set below what they hold */
+    bool no_descriptors;     /* no further file can be opened */
 
     bool stopped;
     uint64_t operations; /* changes and syncs so far */
