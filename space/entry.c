@@ -131,7 +131,8 @@ void entry_set_standing(struct entry *entry, const struct standing *standing)
         return;
     }
     /* Without memory for its reason a tuple is still parked. */
-    char *copy = standing->reason.size ? memory_alloc(memory_of(entry), standing->reason.size) : 0;
+    char *copy =
+        standing->reason.size ? memory_alloc(memory_of(entry), standing->reason.size) : NULL;
     struct slice reason = copy ? slice_copy(copy, standing->reason) : (struct slice){0};
     memory_free(memory_of(entry), (char *)detail->standing.reason.data);
     account(entry, reason.size - detail->standing.reason.size);

@@ -49,8 +49,7 @@ static void space_free(struct space *space)
     sorted_clear(&space->entries, NULL, NULL);
     table_clear(&space->keys, NULL, NULL);
     table_clear(&space->queries, NULL, NULL);
-    if (space->sieve)
-        sieve_free(space->sieve);
+    sieve_free(space->sieve);
     if (sorted_remove(&all->by_serial, space->serial))
         table_remove(&all->by_name, hash_bytes(space->name, all->seed), space);
     memory_free(all->memory, space);

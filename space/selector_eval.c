@@ -1,5 +1,4 @@
-/* Runs a selector: one pass over the tuple binds the fields that it names, then the tree decides.
- */
+/* Runs a selector: one pass over the tuple binds its fields, and then the tree decides. */
 #include <stdlib.h>
 
 #include "space/selector_like.h"

@@ -149,14 +149,6 @@ static const char *word_end(const struct lexer *lexer, const char *at)
     return at;
 }
 
-static bool spells(struct slice word, const char *keyword)
-{
-    for (size_t i = 0; i < word.size; i++)
-        if (lexer_upper(word.data[i]) != keyword[i])
-            return false;
-    return keyword[word.size] == '\0';
-}
-
 /* Whether the word is $ and digits. A position that no tuple reaches need not be exact. */
 static bool read_position(struct slice word, size_t *position)
 {
@@ -176,7 +168,7 @@ static void read_word(struct lexer *lexer, struct slice word)
     size_t position;
 
     for (enum token_kind kind = TOKEN_AND; kind <= TOKEN_TRUE; kind++) {
-        if (spells(word, keywords[kind])) {
+        if (lexer_spells(word, keywords[kind])) {
             lexer->token.kind = kind;
             return;
         }

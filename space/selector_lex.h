@@ -79,4 +79,14 @@ static inline char lexer_upper(char c)
     return (char)(c >= 'a' && c <= 'z' ? c - 'a' + 'A' : c);
 }
 
+/* Whether the text is this word, in any case. */
+static inline bool lexer_spells(struct slice text, const char *upper)
+{
+    size_t same = 0;
+
+    while (same < text.size && upper[same] && lexer_upper(text.data[same]) == upper[same])
+        same++;
+    return same == text.size && !upper[same];
+}
+
 #endif

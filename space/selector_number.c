@@ -208,15 +208,6 @@ static muster_value read_decimal(struct slice text, bool whole)
     return (muster_value){MUSTER_FLOAT, .real = strtod(plain, NULL)};
 }
 
-static bool is_word(struct slice text, const char *upper)
-{
-    size_t same = 0;
-
-    while (same < text.size && upper[same] && lexer_upper(text.data[same]) == upper[same])
-        same++;
-    return same == text.size && !upper[same];
-}
-
 muster_value selector_reading(const muster_value *value)
 {
     if (value->type != MUSTER_STR || value->size == 0 || value->size > MAX_SPELLING_BYTES)
@@ -226,7 +217,7 @@ muster_value selector_reading(const muster_value *value)
 
     if (is_decimal(text.data, text.data + text.size, &whole))
         return read_decimal(text, whole);
-    if (is_word(text, "TRUE") || is_word(text, "FALSE"))
-        return (muster_value){MUSTER_BOOL, .boolean = is_word(text, "TRUE")};
+    if (lexer_spells(text, "TRUE") || lexer_spells(text, "FALSE"))
+        return (muster_value){MUSTER_BOOL, .boolean = lexer_spells(text, "TRUE")};
     return *value;
 }

@@ -14,7 +14,7 @@ struct sieve_member;
 /* NULL if memory ran out. `seed` keys the hashing. */
 struct sieve *sieve_new(struct memory *memory, uint64_t seed);
 
-/* The sieve must be empty. */
+/* The sieve must be empty, or NULL. */
 void sieve_free(struct sieve *sieve);
 
 /* NULL if memory ran out, with nothing changed. The template and selector outlive the member. */

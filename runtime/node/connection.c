@@ -305,7 +305,7 @@ void connection_sent(struct connection *connection, size_t size)
         node->busy = true;
     }
     if (connection->paused && list_empty(&connection->stalled)) {
-        list_append(&node->stalled, &connection->stalled);
+        connection_stall(connection);
         node->busy = true;
     }
 }

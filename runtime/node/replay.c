@@ -187,8 +187,7 @@ static int replay_confirmed(struct node *node, struct reader *effect, struct err
     return MUSTER_OK;
 }
 
-/* A reference to an answer's tuple: a copy of its own if the item is whole, and NULL if it is gone.
- */
+/* A reference to an answer's tuple: its own copy if the item is whole, or NULL if it is gone. */
 static int read_item_entry(struct node *node, struct reader *item, struct entry **entry,
                            struct error *error)
 {
@@ -244,7 +243,7 @@ static int replay_answered(struct node *node, struct reader *effect, struct erro
     if (session && sorted_get(&session->answers, number))
         return MUSTER_OK;
     struct answer *answer =
-        session ? answer_new(&node->sessions, session, number, items.left, false) : 0;
+        session ? answer_new(&node->sessions, session, number, items.left, false) : NULL;
     if (!answer)
         return error_no_memory(error);
     answer->value = value;

@@ -1,5 +1,4 @@
-/* The frames that a node sends. They wait in the connection's outbox until they are safe to send.
- */
+/* The frames that a node sends. They wait in the connection's outbox until they may leave. */
 #ifndef NODE_REPLY_H
 #define NODE_REPLY_H
 

@@ -103,7 +103,6 @@ static void carry_replies(struct seat *seat)
         world_cut(seat);
 }
 
-/* One small event, with no new fault. */
 void world_tick(void)
 {
     struct rig *rig = &world.rig;

@@ -4,6 +4,7 @@
 
 #include "base/equal.h"
 #include "base/pack.h"
+#include "tests/support/json.h"
 
 void append(struct buffer *text, const char *format, ...)
 {
@@ -19,46 +20,21 @@ void append(struct buffer *text, const char *format, ...)
     text->size += size;
 }
 
-static void pack_real(struct buffer *out, double real)
+static void pack_string(struct buffer *out, struct slice text)
 {
-    pack_value(out, &(muster_value){MUSTER_FLOAT, .real = real});
-}
-
-static void pack_string(struct buffer *out, const char *text, size_t size)
-{
-    if (text[0] != '#' || size == 1)
-        pack_str(out, (struct slice){text, size});
-    else if (strcmp(text, "#bytes") == 0)
+    if (text.size < 2 || text.data[0] != '#')
+        pack_str(out, text);
+    else if (slice_equal(text, slice_of("#bytes")))
         pack_bytes(out, slice_of("a"));
-    else if (text[1] >= '0' && text[1] <= '9')
-        pack_uint(out, strtoull(text + 1, NULL, 10));
+    else if (text.data[1] >= '0' && text.data[1] <= '9')
+        pack_uint(out, strtoull(text.data + 1, NULL, 10));
     else
-        pack_real(out, strtod(text + 1, NULL));
+        pack_value(out, &(muster_value){MUSTER_FLOAT, .real = strtod(text.data + 1, NULL)});
 }
 
 void pack_json(struct buffer *out, json_t *json)
 {
-    if (json_is_array(json)) {
-        pack_array(out, json_array_size(json));
-        for (size_t i = 0; i < json_array_size(json); i++)
-            pack_json(out, json_array_get(json, i));
-    } else if (json_is_object(json)) {
-        pack_map(out, json_object_size(json));
-        for (void *at = json_object_iter(json); at; at = json_object_iter_next(json, at)) {
-            pack_str(out, slice_of(json_object_iter_key(at)));
-            pack_json(out, json_object_iter_value(at));
-        }
-    } else if (json_is_string(json)) {
-        pack_string(out, json_string_value(json), json_string_length(json));
-    } else if (json_is_integer(json)) {
-        pack_int(out, json_integer_value(json));
-    } else if (json_is_real(json)) {
-        pack_real(out, json_real_value(json));
-    } else if (json_is_boolean(json)) {
-        pack_bool(out, json_is_true(json));
-    } else {
-        pack_nil(out);
-    }
+    json_pack_tree(out, json, pack_string);
 }
 
 static struct slice pack_text(struct buffer *storage, const char *text)

@@ -1,5 +1,10 @@
 selector_test_deps = [test_deps, jansson]
-selector_fixture = static_library('selector-fixture', 'fixture.c', dependencies: selector_test_deps)
+selector_fixture = static_library(
+  'selector-fixture',
+  'fixture.c',
+  '../support/json.c',
+  dependencies: selector_test_deps,
+)
 
 # A locale whose decimal mark is a comma, where the machine can build one.
 comma_locale = []

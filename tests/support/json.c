@@ -8,7 +8,7 @@
 #include "base/value.h"
 #include "tests/support/test.h"
 
-static void pack_json(struct buffer *out, json_t *json)
+void json_pack_tree(struct buffer *out, json_t *json, json_string_packer *pack_string)
 {
     const char *key;
     json_t *item;
@@ -17,15 +17,15 @@ static void pack_json(struct buffer *out, json_t *json)
     if (json_is_array(json)) {
         pack_array(out, json_array_size(json));
         json_array_foreach (json, i, item)
-            pack_json(out, item);
+            json_pack_tree(out, item, pack_string);
     } else if (json_is_object(json)) {
         pack_map(out, json_object_size(json));
         json_object_foreach (json, key, item) {
             pack_str(out, slice_of(key));
-            pack_json(out, item);
+            json_pack_tree(out, item, pack_string);
         }
     } else if (json_is_string(json)) {
-        pack_str(out, slice_of(json_string_value(json)));
+        pack_string(out, (struct slice){json_string_value(json), json_string_length(json)});
     } else if (json_is_integer(json)) {
         pack_int(out, json_integer_value(json));
     } else if (json_is_real(json)) {
@@ -50,7 +50,7 @@ void json_pack_text(struct buffer *out, const char *format, ...)
     json_t *json = json_loads(text, JSON_DECODE_ANY, NULL);
     if (!json)
         fail_msg("not JSON: %s", text);
-    pack_json(out, json);
+    json_pack_tree(out, json, pack_str);
     json_decref(json);
     free(text);
 }

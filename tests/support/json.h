@@ -5,6 +5,13 @@
 #include "base/buffer.h"
 #include "muster/common.h"
 
+struct json_t;
+
+typedef void json_string_packer(struct buffer *out, struct slice text);
+
+/* Appends what Jansson has parsed. `pack_string` gets the strings that are not keys. */
+void json_pack_tree(struct buffer *out, struct json_t *json, json_string_packer *pack_string);
+
 /* Appends the value that the formatted text spells. */
 void json_pack_text(struct buffer *out, const char *format, ...) MUSTER_FORMAT(2, 3);
 
