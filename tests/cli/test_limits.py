@@ -1,12 +1,14 @@
 """The stated limits from both sides, with the node and every command under a cap on memory."""
 
 import json
-from contextlib import closing
+import resource
+from contextlib import ExitStack, closing
 
 import native
 import pytest
 import web
-from harness import MIB, SANITIZED, cap
+from harness import MIB, SANITIZED, cap, until
+from sockets import ANSWER, GREETING, connect, hear, hello
 from stomp_client import Client, address_of, frame
 
 
@@ -212,3 +214,25 @@ def test_a_websocket_frame(muster):
         assert web.message(end)[1].startswith(b"RECEIPT")
         end.sendall(web.frame(b"", web.BINARY, size=32 * MIB + 1) + b"x")
         assert web.message(end) == (web.CLOSE, (1009).to_bytes(2, "big"))
+
+
+@pytest.mark.parametrize(("files", "most"), [(100, 50), (200, 136), (10_100, 10_000)])
+def test_connections(bare, files, most):
+    def limit():
+        cap()
+        resource.setrlimit(resource.RLIMIT_NOFILE, (20, files))  # the node raises the first
+
+    _, allowed = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if allowed < files:
+        pytest.skip(f"this process may open only {allowed} files")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, allowed))
+    bare.serve("--memory", preexec_fn=limit)
+    with ExitStack() as stack:
+        for done in range(0, most, 100):  # as many as fit in the listener's backlog
+            ends = [connect(bare.urls[0]) for _ in range(min(100, most - done))]
+            for end in ends:
+                stack.enter_context(end).sendall(hello())
+            assert all([hear(end)[0], hear(end)[0]] == [GREETING, ANSWER] for end in ends)
+        assert f"limit of {most} connections" in bare("count a", code=6).err
+        ends[0].close()
+        until(lambda: bare.start("count a").wait() == 0)
