@@ -266,6 +266,13 @@ void pubsub_abort(struct pubsub *all)
     end_step(all);
 }
 
+/* A destination points to its definition, so that has no lifetime, delay or lease. */
+static bool is_sound(const struct pubsub *all, const struct entry *entry, const struct path *path)
+{
+    return (path->kind == PATH_QUEUE || path->kind == PATH_DURABLE) && !entry->detail &&
+           !destination_find(all, path, NULL);
+}
+
 static int load(struct pubsub *all, struct entry *entry, struct error *error)
 {
     struct definition definition = definition_read(entry_tuple(entry));
@@ -274,7 +281,7 @@ static int load(struct pubsub *all, struct entry *entry, struct error *error)
     struct path path;
     int status = path_parse(&path, definition.path, error);
 
-    if (status || (path.kind != PATH_QUEUE && path.kind != PATH_DURABLE))
+    if (status || !is_sound(all, entry, &path))
         return error_set(error, MUSTER_EDAMAGED,
                          "the store defines a destination that this version of Muster cannot read");
     if (path.kind == PATH_DURABLE)

@@ -421,15 +421,25 @@ TEST(a_record_with_a_number_that_no_node_writes_is_refused)
     }
 }
 
-TEST(a_store_that_defines_an_advertisement_is_refused)
+TEST(a_store_with_a_definition_that_no_node_writes_is_refused)
 {
-    struct buffer record = {0};
+    static const char *const records[] = {
+        "[[0,'$defined',1,['$advert:a',{}],4]]",
+        "[[0,'$defined',1,['$queue:expires',{}],4,99]]",
+        "[[0,'$defined',1,['$queue:delayed',{}],4,0,'',[2,0,99]]]",
+        "[[0,'$defined',1,['$queue:twice',{}],4],[0,'$defined',2,['$queue:twice',{}],4]]",
+    };
 
-    json_pack_text(&record, "[[0,'$defined',1,['$advert:a',{}],4]]");
-    assert_int_equal(rig_recover(&rig), MUSTER_OK);
-    assert_int_equal(node_replay(rig.node, buffer_slice(&record), &rig.error), MUSTER_OK);
-    assert_int_equal(node_start(rig.node, NULL, &rig.error), MUSTER_EDAMAGED);
-    buffer_free(&record);
+    for (size_t i = 0; i < COUNT_OF(records); i++) {
+        struct buffer record = {0};
+
+        json_pack_text(&record, "%s", records[i]);
+        assert_int_equal(rig_recover(&rig), MUSTER_OK);
+        assert_int_equal(node_replay(rig.node, buffer_slice(&record), &rig.error), MUSTER_OK);
+        assert_int_equal(node_start(rig.node, NULL, &rig.error), MUSTER_EDAMAGED);
+        rig_kill(&rig);
+        buffer_free(&record);
+    }
 }
 
 /* The next recovery would pass over whatever had been acknowledged meanwhile. */
@@ -474,7 +484,7 @@ int main(void)
         IN_MEMORY(a_client_that_breaks_the_protocol_is_told_why_and_dropped),
         ON_DISK(mutated_requests_are_answered_or_refused_and_the_store_still_opens),
         IN_MEMORY(a_record_with_a_number_that_no_node_writes_is_refused),
-        IN_MEMORY(a_store_that_defines_an_advertisement_is_refused),
+        IN_MEMORY(a_store_with_a_definition_that_no_node_writes_is_refused),
         ON_DISK(a_snapshot_that_begins_after_the_log_ends_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
