@@ -6,6 +6,10 @@
 #include "space/alarm.h"
 #include "space/lease.h"
 
+enum {
+    LARGE_RECORD_BYTES = 1 << 20
+};
+
 static const char outdated[] = "its subscription was given another topic or filter";
 
 /* The id of the first entry that is newer than the request. */
@@ -18,10 +22,13 @@ static uint64_t first_newer(struct request *request)
     return progress->end_id;
 }
 
-/* A slice's effects make one record. */
+/* A slice's effects share a record, until that is large. */
 static int afford_effect(struct request *request, const struct entry *entry)
 {
     struct node *node = request->node;
+
+    if (node->record.size > LARGE_RECORD_BYTES)
+        journal_commit(node);
     size_t bytes = node->record.size + journal_bytes(entry) + sizeof outdated;
 
     return entry->transient ? MUSTER_OK
@@ -57,15 +64,29 @@ static int park(struct request *request, struct entry *entry)
     return MUSTER_OK;
 }
 
+static size_t count_living(const struct space *queue)
+{
+    return queue->entries.count - queue->counts[ENTRY_DEAD];
+}
+
+/* A slice goes further by what has come since the last one, or senders could outrun it for ever. */
 static int sweep(struct request *request, struct space *queue, uint64_t end_id,
                  int (*treat)(struct request *request, struct entry *entry))
 {
     struct backlog_progress *progress = &request->connection->progress;
+    size_t arrived =
+        progress->living ? MAX(count_living(queue), progress->living) - progress->living : 0;
     struct entry *entry;
 
     while ((entry = sorted_seek(&queue->entries, progress->next_id)) && entry->id < end_id) {
+        if (arrived > 0) {
+            arrived--;
+        } else if (!spaces_spend(queue->all, 0)) {
+            progress->living = count_living(queue);
+            return MUSTER_EPENDING;
+        }
         uint64_t id = entry->id;
-        int status = spaces_spend(queue->all, 0) ? treat(request, entry) : MUSTER_EPENDING;
+        int status = treat(request, entry);
         if (status)
             return status;
         progress->next_id = id + 1;

@@ -88,6 +88,7 @@ struct node {
 /* How far a request has come that changes a whole queue, a slice each turn. */
 struct backlog_progress {
     uint64_t next_id, end_id, count;
+    size_t living; /* in the queue after the last slice */
 };
 
 /* What a connection has while its node does not lead. */

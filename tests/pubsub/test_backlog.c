@@ -147,6 +147,37 @@ static void bury_backlog(struct caller *caller)
     detach(caller, asked);
 }
 
+/* In each turn more messages come than a slice holds. */
+static void outrun(struct caller *a, enum wire_op op, const char *args)
+{
+    struct caller *b = enter(0);
+
+    tell(a, op, 0, "%s", args);
+    for (int turn = 0; a->connection->paused; turn++) {
+        assert_true(turn < MANY);
+        for (int n = 0; n < 2 * SLICE; n++)
+            tell(b, WIRE_WRITE, 0, "[['$published',[0,'t',{}],4]]");
+        node_turn(rig.node);
+    }
+}
+
+TEST(senders_cannot_outrun_a_deletion)
+{
+    struct caller *a = with_backlog();
+
+    outrun(a, WIRE_DELETE, "'$durable:d'");
+    hear(a, "[1,*");
+    assert_int_equal(spaces_population(&rig.node->spaces), 0);
+}
+
+TEST(senders_cannot_outrun_a_change_of_subscription)
+{
+    struct caller *a = with_backlog();
+
+    outrun(a, WIRE_ATTACH, "'$durable:d','u'");
+    hear(a, "[1,*,0]");
+}
+
 TEST(a_changed_subscription_keeps_its_settings_and_its_backlog_becomes_dead_letters)
 {
     struct caller *a = with_backlog(), *b = enter(0);
@@ -325,6 +356,8 @@ int main(void)
         ON_DISK(a_dead_tuple_in_a_plain_space_stays_and_costs_no_turns),
         ON_DISK(a_purge_yields_and_spares_what_is_held_or_newer),
         ON_DISK(a_deletion_takes_everything_and_stops_if_a_consumer_comes),
+        IN_MEMORY(senders_cannot_outrun_a_deletion),
+        IN_MEMORY(senders_cannot_outrun_a_change_of_subscription),
         ON_DISK(a_changed_subscription_keeps_its_settings_and_its_backlog_becomes_dead_letters),
         ON_DISK(sending_back_stops_at_a_full_queue_and_says_how_far_it_came),
         ON_DISK(sending_back_ends_though_messages_die_again_meanwhile),
