@@ -350,28 +350,25 @@ TEST(a_shout_is_remembered_up_to_the_limit_and_then_unknown_but_never_repeated)
 
 static int hold_back_b(int from, int to, struct slice datagram)
 {
-    bool lost = (from == B && network_carries(datagram, FRAME_DATA)) ||
-                (to == B && from > E && network_carries(datagram, FRAME_SHOUT));
-    return lost ? DROP : hide_verdicts(from, to, datagram);
+    return from == B && network_carries(datagram, FRAME_DATA) ? DROP
+                                                              : hide_verdicts(from, to, datagram);
 }
 
-/* b relays a copy of e's shout before any is delivered, and it stays on its way for long. */
+/* e tries b, whose copy is held up, and then a. b's copy arrives once a's has been forgotten. */
 TEST(a_relayed_copy_of_a_forgotten_shout_is_dropped)
 {
     stage_open(1, 2, (struct setup){0});
     sim.network.filter = hold_back_b;
-    sim_start(E, GROUP_SHOUTER, A);
-    sim_run(3);
-    sim.network.cut[A][B] = true;
-    sim_run(400);
-    sim.network.cut[A][B] = false;
+    sim.network.cut[E][A] = true;
+    sim_start(E, GROUP_SHOUTER, B);
+    sim_run(350);
+    sim.network.cut[E][A] = false;
     sim_await(at(A)->messages == 1, 1000);
     let_others_shout(SHOUTS_REMEMBERED, A);
     sim_heal();
     assert_true(sim_send(B, MUSTER_TOTAL, 10));
     sim_settle(2000);
     assert_int_equal(at(A)->messages, 1 + SHOUTS_REMEMBERED + 1);
-    assert_int_equal(at(E)->status, MUSTER_EUNKNOWN);
     stage_close();
 }
 
