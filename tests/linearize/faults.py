@@ -5,6 +5,7 @@ import signal
 import struct
 import sys
 import time
+from collections import Counter
 from contextlib import ExitStack, contextmanager
 from operator import add
 
@@ -47,9 +48,20 @@ class Faults:
         self.of_network = [self.partition, self.rejection, self.deafness, self.loss]
         self.of_nodes = [self.kill, self.outage, self.wipe, self.pause, self.stall, self.clocks]
         self.deck = []
+        self.struck = Counter()
+
+    def __str__(self):
+        return ", ".join(f"{n} {name}" for name, n in sorted(self.struck.items()))
+
+    def strike(self):
+        """Returns once the fault is mended and the clients are served again."""
+        self.strike_and_mend()
+        mended = time.monotonic()
+        self.clients.wait_for_service()
+        print(f", and all served {time.monotonic() - mended:.1f} s after", file=sys.stderr)
 
     def strike_and_mend(self):
-        """Deals every kind in turn, some with one of the other sort on top. Returns their names."""
+        """Deals every kind in turn, some with one of the other sort on top."""
         if not self.deck:
             self.deck = self.of_network + self.of_nodes
             self.random.shuffle(self.deck)
@@ -66,7 +78,7 @@ class Faults:
                 print(f" {fault.__name__} ({names})", end="", file=sys.stderr, flush=True)
                 mending.enter_context(fault(victims))
                 time.sleep(self.random.uniform(0.2, 4.5) / len(faults))
-        return [fault.__name__ for fault in faults]
+        self.struck.update(fault.__name__ for fault in faults)
 
     def minority(self, leader):
         """More often than not, the leader is in it."""

@@ -1,17 +1,14 @@
 """Gives a real cluster mixed work and random faults for a long time. It then checks that nothing
 was lost or done twice, and that no node's memory, descriptors or disk have kept growing."""
 
-import argparse
 import itertools
 import json
 import os
 import random
 import shutil
-import signal
 import subprocess
 import sys
 import time
-from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -19,23 +16,12 @@ sys.path.append(str(Path(__file__).resolve().parents[2] / "bench"))
 sys.path.append(str(Path(__file__).resolve().parents[1] / "linearize"))
 
 import gauges
+from campaign import Campaign
 from faults import DAY_S, Faults, ShimmedCluster
 from hosts import PATIENCE_S, new_network
 from ledger import ACCOUNTS, STOCK, Ledger
 
 LONG_MINUTES = 20  # a run of this length fails if it cannot judge growth
-
-
-def parse_options():
-    parser = argparse.ArgumentParser(prog="./dev soak", description=__doc__)
-    add = parser.add_argument
-    add("--minutes", type=int, default=30, metavar="N", help="how long faults go on (default: 30)")
-    add("--seed", type=int, default=random.randrange(1 << 20), metavar="S", help="default: random")
-    add("--build", type=Path, required=True, help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    if not 1 <= options.minutes <= 600 or options.seed < 0:
-        parser.error("--minutes must be from 1 to 600, and --seed must not be negative")
-    return options
 
 
 class CalmCluster(ShimmedCluster):
@@ -48,8 +34,8 @@ class CalmCluster(ShimmedCluster):
 
 
 class SoakFaults(Faults):
-    def __init__(self, network, cluster, random):
-        super().__init__(network, cluster, None, random)
+    def __init__(self, network, cluster, clients, random):
+        super().__init__(network, cluster, clients, random)
         self.of_nodes.append(self.restart)
 
     def spare_processes(self):
@@ -167,9 +153,8 @@ class Soak:
         self.cluster = CalmCluster(nodes, folder, options.build)
         self.ledger = Ledger(folder / "ledger")
         self.clients = Clients(self.cluster, client_host, self.ledger, options.seed)
-        self.faults = SoakFaults(network, self.cluster, self.random)
+        self.faults = SoakFaults(network, self.cluster, self.clients, self.random)
         self.readings = {node: [] for node in nodes}
-        self.struck = Counter()
         self.began = time.monotonic()
 
     def start(self):
@@ -188,24 +173,18 @@ class Soak:
                 readings.append(self.cluster.stats(host) | held)
                 print(json.dumps({"node": host.ipv4, **readings[-1]}), file=file)
 
-    def strike(self):
-        self.struck.update(self.faults.strike_and_mend())
-        mended = time.monotonic()
-        self.clients.wait_for_service()
-        print(f", and all served {time.monotonic() - mended:.1f} s after", file=sys.stderr)
-
     def strike_until(self, end_s):
         while (elapsed := time.monotonic() - self.began) < end_s:
             print(f"{elapsed:6.1f} s ", end="", file=sys.stderr)
             if self.random.random() < 0.4:
                 self.clients.replace_one(self.random)
-                self.struck["client kill"] += 1
+                self.faults.struck["client kill"] += 1
             if self.random.random() < 0.2:
                 with self.clients.backing_up():
-                    self.strike()
-                self.struck["backup"] += 1
+                    self.faults.strike()
+                self.faults.struck["backup"] += 1
             else:
-                self.strike()
+                self.faults.strike()
             time.sleep(self.random.uniform(0, 6))
             self.read_gauges()
 
@@ -234,7 +213,7 @@ class Soak:
 
     def judge(self, must_judge_growth):
         """Prints the figures, and returns what is wrong."""
-        print("Events:", ", ".join(f"{n} {name}" for name, n in sorted(self.struck.items())))
+        print(f"Events: {self.faults}")
         report, wrong = self.ledger.judge()
         for host, readings in self.readings.items():
             settled = gauges.settled(readings)
@@ -251,16 +230,7 @@ class Soak:
         return wrong
 
 
-def main():
-    options = parse_options()
-    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
-        signal.signal(number, lambda number, _: sys.exit(128 + number))
-    options.build = options.build.resolve()
-    folder = options.build / "soak"
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
-
-    print(f"Seed {options.seed}. Logs, ledger and readings: {folder}", flush=True)
+def main(options, folder):
     with new_network(4) as network:
         soak = Soak(network, folder, options)
         soak.start()
@@ -274,7 +244,4 @@ def main():
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (OSError, subprocess.SubprocessError) as error:
-        sys.exit(f"\nsoak: {error}")
+    Campaign("soak", __doc__, "minutes", usual=30, most=600).run(main)
