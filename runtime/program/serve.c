@@ -1,7 +1,10 @@
 /* muster serve: a node in the foreground. */
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 #include "runtime/program/commands.h"
 #include "runtime/program/gateway/edge.h"
@@ -128,6 +131,26 @@ static int listen_at(struct server *server, const char *url, struct text *bound)
     return code;
 }
 
+/* As in sd_notify(3). A cluster's node does not await a majority, which may be started after it. */
+static void notify_systemd(struct session *session)
+{
+    static const char ready[] = "READY=1";
+    struct slice name = slice_of(getenv("NOTIFY_SOCKET"));
+    struct sockaddr_un to = {.sun_family = AF_UNIX};
+
+    if (name.size == 0 || name.size > sizeof to.sun_path)
+        return;
+    slice_copy(to.sun_path, name);
+    if (to.sun_path[0] == '@')
+        to.sun_path[0] = '\0';
+    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + name.size);
+    int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || sendto(fd, ready, strlen(ready), 0, (struct sockaddr *)&to, size) < 0)
+        session_note(session, "cannot tell systemd that the node is ready: %s", strerror(errno));
+    if (fd >= 0)
+        close(fd);
+}
+
 /* One line says that the node is ready, so it comes only when every address is. */
 static int listen_on(struct server *server, struct words urls, const char *folder)
 {
@@ -141,6 +164,7 @@ static int listen_on(struct server *server, struct words urls, const char *folde
     if (!code) {
         session_note(server->session, "keeping tuples in %s", folder ? folder : "memory only");
         session_note(server->session, "listening on%s", text_slice(&addresses).data);
+        notify_systemd(server->session);
     }
     text_free(&addresses);
     return code;

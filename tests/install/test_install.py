@@ -165,7 +165,9 @@ def test_bash_completes_by_the_place_in_the_line(stage):
 
 
 def test_the_service_serves_its_group_and_opens_no_port(stage):
-    (line,) = re.findall(r"^ExecStart=(.*)", stage.file("muster.service").read_text(), re.M)
+    unit = stage.file("muster.service").read_text()
+    assert {"Type=notify", "TimeoutStartSec=infinity"} <= set(unit.splitlines())
+    (line,) = re.findall(r"^ExecStart=(.*)", unit, re.M)
     with tempfile.TemporaryDirectory() as home:  # short enough for a socket's address
         line = line.replace("/var/lib/muster", f"{home}/data").replace("/run/muster", home)
         script = f"exec {stage.folder}{line}"
