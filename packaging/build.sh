@@ -26,14 +26,18 @@ pack_wheel() {
         --wheel-dir "$work" ./bindings/python
 }
 
+# Debian's tools demand an address, and the project has none, so the default is a reserved domain.
 pack_debian() {
+    local maintainer="${DEBFULLNAME:-The Muster authors} <${DEBEMAIL:-nobody@muster.invalid}>"
+    [[ ${DEBEMAIL:-} != *'<'* ]] || maintainer=$DEBEMAIL # it may have the name too
     cp -r packaging/debian .
+    { echo "Maintainer: $maintainer" && cat packaging/debian/control; } >debian/control
     cat >debian/changelog <<TEXT
 muster ($version) unstable; urgency=medium
 
   * Muster $version.
 
- -- $(sed -n 's/^Maintainer: //p' debian/control)  $(date -uR -r meson.build)
+ -- $maintainer  $(date -uR -r meson.build)
 TEXT
     dpkg-buildpackage --build=binary --no-sign >&2
 }

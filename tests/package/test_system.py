@@ -68,6 +68,11 @@ def test_removing_the_package_stops_the_service(unpacked):
     assert "deb-systemd-invoke stop muster.service" in (unpacked / "DEBIAN/prerm").read_text()
 
 
+def test_lintian_finds_no_fault(package):
+    command = ["lintian", "--allow-root", "--fail-on", "error,warning", package(".deb")]
+    assert check_output(command, text=True, timeout=600) == ""
+
+
 def test_the_man_page_is_well_formed(unpacked):
     assert output("mandoc", "-Tlint", "-Werror", unpacked / "usr/share/man/man1/muster.1.gz") == ""
 
