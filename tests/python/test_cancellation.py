@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import signal
+import weakref
 from contextlib import suppress
 
 import pytest
@@ -175,6 +176,17 @@ def test_closing_ends_the_waits_of_other_threads(muster, space, later):
     with pytest.raises(Closed):
         space.write("a")
     assert muster.stats()["sessions"] == 1
+
+
+def test_a_closed_connection_keeps_nothing_of_the_calls_that_it_refuses(space):
+    space.close()
+    field = set()
+    trace = weakref.ref(field)
+    with pytest.raises(Closed):
+        space.write(field)
+    del field
+    gc.collect()
+    assert trace() is None
 
 
 def test_a_dropped_connection_is_closed(muster):

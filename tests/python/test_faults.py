@@ -4,7 +4,8 @@ import signal
 
 import pytest
 from harness import until
-from muster_client import Event, OutcomeUnknown, RolledBack, Unreachable
+from muster_client import Event, Full, OutcomeUnknown, RolledBack, Unreachable
+from muster_client.session import Session
 
 
 def test_a_write_whose_reply_is_lost_takes_effect_once(space, tap, connect, later):
@@ -88,6 +89,22 @@ def test_giving_up_says_what_is_known_and_loses_no_tuple(space, tap, connect, la
     assert watcher.get().kind == "gap"
     assert client.read_all(...) == [("tuple",), ("a",)]
     assert consumer.receive().redelivered
+
+
+def test_a_message_whose_release_finds_no_room_is_not_held_for_ever(space, monkeypatch):
+    space.send("q")
+    consumer = space.consume("q", ack="client")
+    message = consumer.receive()
+
+    def refuse_once(session, call, _):
+        patch.undo()
+        call.on_failure(Full("the disk is full"))
+        session.retire(call)
+
+    with monkeypatch.context() as patch, pytest.raises(Full):
+        patch.setattr(Session, "_send_call", refuse_once)
+        consumer.release(message, delay=0)
+    assert consumer.receive(0).redelivered
 
 
 def test_a_request_says_that_its_reply_may_be_lost(space, tap, connect, later):

@@ -117,6 +117,32 @@ def test_a_loop_in_a_block_gives_the_exception_as_the_reason(space):
     assert space.counts(...) == (0, 0, 0, 1)
 
 
+def test_closing_a_loop_ends_its_wait_and_it_leases_no_more(muster, space, later):
+    jobs = space.jobs("job")
+    waiting = later(list, jobs)
+    muster.until_stat("waiting", 1)
+    jobs.close()
+    assert isinstance(waiting.exception(), Closed)
+
+    space.write_many([("job",), ("job",)])
+    with pytest.raises(Closed), space.jobs("job", timeout=0, backoff=0) as jobs:
+        for _ in jobs:
+            jobs.close()
+    assert [job.attempts for job in space.read_all("job")] == [1, 0]
+
+
+def test_a_job_keeps_the_results_that_a_transaction_has_no_room_for(space, monkeypatch):
+    monkeypatch.setattr("muster_client.aio.writer.MAX_STEP_BYTES", 1000)
+    space.write("job")
+    transaction = space.transaction()
+    transaction.write(bytes(600))
+    with space.lease("job") as job:
+        job.write("result", bytes(600))
+        with pytest.raises(Invalid, match="at most"):
+            transaction.finish(job)
+    assert space.count("result", bytes) == 1
+
+
 def test_a_transaction_can_finish_a_job(space):
     space.write_many([("job",), ("total", 1)])
     transaction = space.transaction()

@@ -94,11 +94,28 @@ def test_bad_input_is_named(space):
         "ack is": lambda: space.consume("q", ack="never"),
         "has a name": lambda: space.subscribe("t", durable=True),
         "client id": lambda: space.subscribe("t", name="n", durable=True, no_local=True),
+        "a type is": lambda: space.send("q", type="é" * 128),
+        "4096 bytes": lambda: space.send("q", correlation_id="a" * 4097),
+        "no NUL": lambda: space.send("q", correlation_id="a\0"),
+        "needs a name": lambda: space.send("q", properties={"": 1}),
+        "a Queue or": lambda: space.send("q", reply_to="r"),
+        "only a subscriber": lambda: space.send("q", reply_to=Topic("a.*")),
+        "queue cannot start": lambda: space.send("q", reply_to=Queue("$r")),
+        "queue is a string of": lambda: space.send("q", reply_to=Queue("r" * 256)),
+        "not Queue": lambda: space.publish(Queue("q")),
         "reply-to": lambda: space.reply(Message()),
         "keeps no": lambda: space.purge(Topic("t")),
     }.items():
         with pytest.raises(Invalid, match=cause):
             call()
+
+
+def test_headers_may_be_as_long_as_in_the_c_library(space):
+    longest = {"type": "t" * 255, "correlation_id": "c" * 4096}
+    space.send("q", reply_to=Queue("DLQ." + "r" * 255), **longest)
+    [got] = space.browse("q")
+    space.reply(got)
+    assert (got.type, space.browse(got.reply_to)[0].correlation_id) == (*longest.values(),)
 
 
 def test_a_queues_consumer_filters_by_type(space):
@@ -256,6 +273,7 @@ def test_a_temporary_destination_is_its_makers(space, connect):
     with pytest.raises(Denied):
         other.subscribe(topic)
     with space.consume(queue) as one, space.subscribe(topic) as two:
+        assert other.subscribers(topic) == 1
         other.send(queue, 1)
         other.publish(topic, 2)
         assert bodies([one.receive(), two.receive()]) == [1, 2]
@@ -268,7 +286,7 @@ def test_a_temporary_destination_is_its_makers(space, connect):
 
 
 def test_an_advertisement_is_listed_while_it_is_open(space):
-    with space.advertise("prices.*", type="quote", about="Tea"):
+    with space.advertise(Topic("prices.*"), type="quote", about="Tea"):
         [listed] = space.destinations()
         assert listed.items() >= {"name": "prices.*", "type": "quote", "about": "Tea"}.items()
     assert space.destinations() == []

@@ -78,6 +78,16 @@ def test_a_transient_finish_refused_after_a_restart_may_have_run(session, start,
     assert [type(failure) for failure in call.failures] == [expected]
 
 
+def test_a_stream_that_is_closed_drops_the_events_on_their_way(session):
+    watch, kinds = submit(session, Call(Op.WATCH, effect=Effect.STREAMS)), []
+    watch.on_event = lambda kind, *_: kinds.append(kind)
+    hear(session)
+    say(session, [1, 1], [3, 1, 0, [[{}]]])
+    session.abandon(watch)
+    say(session, [3, 1, 1, [[{}]]])
+    assert kinds == [0]
+
+
 def test_no_more_than_the_window_is_in_flight(session, monkeypatch):
     monkeypatch.setattr("muster_client.session._MAX_IN_FLIGHT", 2)
     for _ in range(3):

@@ -171,6 +171,16 @@ def test_an_exception_rolls_back(space):
     assert space.read_all(int) == [(1,), (2,)]
 
 
+def test_a_commit_that_is_too_large_to_send_rolls_back(space, monkeypatch):
+    """Its writes fit the limit, but not with its tokens."""
+    monkeypatch.setattr("muster_client.session.MAX_STEP_BYTES", 1000)
+    space.write_many((n,) for n in range(30))
+    with pytest.raises(Invalid, match="at most"), space.transaction() as transaction:
+        transaction.take_many(int)
+        transaction.write(bytes(900))
+    assert space.counts(...) == (30, 0, 0, 0)
+
+
 def test_a_rollback_ends_a_take_and_a_commit_does_not(muster, space, later):
     transaction = space.transaction()
     take = later(transaction.take, "a")

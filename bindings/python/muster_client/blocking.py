@@ -11,11 +11,10 @@ from collections.abc import (
 )
 from contextlib import suppress
 from functools import partial, wraps
-from types import TracebackType
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 from . import aio
-from .aio import handle, writer
+from .aio import handle, handover, writer
 from .errors import Closed
 from .messages import Message, Queue, Topic
 from .portal import Portal
@@ -24,7 +23,9 @@ from .tuples import Event, Tuple
 P = ParamSpec("P")
 R = TypeVar("R")
 W = TypeVar("W")
-Inner = TypeVar("Inner")
+Inner = TypeVar("Inner", bound=handover.Block)
+Closable = TypeVar("Closable", bound=handover.Closing)
+Handle = TypeVar("Handle", bound=handle.Handle)
 
 
 class _Face(Generic[Inner]):
@@ -43,15 +44,9 @@ class _Face(Generic[Inner]):
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        trace: TracebackType | None,
-    ) -> None:
-        inner: Any = self._inner
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
         try:
-            self._portal.run(partial(inner.__aexit__, kind, error, trace), _same)
+            self._portal.run(partial(self._inner._end_block, error), _same)
         except Closed:
             if error is None and isinstance(self, Job | Transaction):
                 raise
@@ -90,11 +85,10 @@ def _made(
     return _wrapped(face, coroutine)
 
 
-class _Closing(_Face[Inner]):
+class _Closing(_Face[Closable]):
     def close(self) -> None:
-        inner: Any = self._inner
         with suppress(Closed):
-            self._portal.run(inner.close, _same)
+            self._portal.run(self._inner.close, _same)
 
 
 class _Writer(_Face[Inner]):
@@ -174,19 +168,19 @@ class Consumer(_Closing[aio.Consumer]):
         return self._iterate(self._inner, _same)
 
 
-class _Handle(_Writer[Inner]):
+class _Handle(_Writer[Handle]):
     read = _blocking(handle.Handle.read)
     read_all = _blocking(handle.Handle.read_all)
     take = _blocking(handle.Handle.take)
     take_many = _blocking(handle.Handle.take_many)
     count = _blocking(handle.Handle.count)
+    counts = _blocking(handle.Handle.counts)
     consume = _wrapped(Consumer, handle.Handle.consume)
     subscribe = _wrapped(Consumer, handle.Handle.subscribe)
 
     def in_space(self, name: str) -> Self:
         """The same connection or transaction, in another named space."""
-        inner: Any = self._inner
-        return type(self)(self._portal, inner.in_space(name))
+        return type(self)(self._portal, self._inner.in_space(name))
 
 
 class Transaction(_Handle[aio.Transaction], _Closing[aio.Transaction]):
@@ -207,7 +201,6 @@ class Space(_Handle[aio.Space]):
     transaction = _made(Transaction, aio.Space.transaction)
     lease = _wrapped(Job, aio.Space.lease)
     jobs = _made(Jobs, aio.Space.jobs)
-    counts = _blocking(aio.Space.counts)
     wait = _blocking(aio.Space.wait)
     dead = _blocking(aio.Space.dead)
     retry = _blocking(aio.Space.retry)

@@ -86,3 +86,7 @@ def refusal(status: int, cause: str) -> Error:
     error = _BY_STATUS.get(status, Error)(cause)
     error.status = status
     return error
+
+
+def unknown(cause: object) -> OutcomeUnknown:
+    return OutcomeUnknown(f"{cause}; the outcome is unknown")

@@ -12,6 +12,10 @@ from .tuples import DEFAULT_PRIORITY, Item, Tuple, Write
 from .values import Duration, milliseconds
 
 TEMPORARY = "$temp-"
+_MAX_NAME_BYTES = 255
+_MAX_KEY_BYTES = 4096
+_MAX_TOPIC_PARTS = 32
+_DEAD_LETTERS = "DLQ."
 _HEADER = re.compile(r"JMS(?![X_])")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 
@@ -99,20 +103,15 @@ class Message:
     def _headers(self) -> dict[str, Any]:
         now = time.time_ns() // 1_000_000
         ttl, delay = milliseconds(self.ttl or 0, "a lifetime"), milliseconds(self.delay, "a delay")
-        if not all(isinstance(text, str | None) for text in (self.type, self.correlation_id)):
-            raise Invalid("a message's type and correlation id are strings")
-        if not isinstance(self.reply_to, Queue | Topic | None):
-            raise Invalid("reply_to is a Queue or a Topic")
-        kind = "queue" if isinstance(self.reply_to, Queue) else "topic"
         headers = {
             "JMSTimestamp": now,
             "JMSPriority": self.priority,
             "JMSDeliveryMode": "NON_PERSISTENT" if self.transient else "PERSISTENT",
             "JMSExpiration": now + ttl if ttl else None,
             "JMSDeliveryTime": now + delay if delay else None,
-            "JMSType": self.type,
-            "JMSCorrelationID": self.correlation_id,
-            "JMSReplyTo": self.reply_to and f"{kind}:{self.reply_to.name}",
+            "JMSType": _text(self.type, "a type", _MAX_NAME_BYTES),
+            "JMSCorrelationID": _text(self.correlation_id, "a correlation id", _MAX_KEY_BYTES),
+            "JMSReplyTo": None if self.reply_to is None else _return_address(self.reply_to),
             "JMSTextual": True if self.textual else None,
         }
         return {header: value for header, value in headers.items() if value is not None}
@@ -131,17 +130,46 @@ def check_space(name: str) -> str:
     return name
 
 
+def topic_name(topic: str | Topic) -> str:
+    return check_name(topic.name if isinstance(topic, Topic) else topic, "a topic")
+
+
+def _text(text: str | None, what: str, most: int) -> str | None:
+    if text is None:
+        return None
+    if not isinstance(text, str) or "\0" in text or len(text.encode(errors="replace")) > most:
+        raise Invalid(f"{what} is a string of up to {most} bytes, with no NUL")
+    return text
+
+
+def _check_destination(name: str, what: str, most: int = _MAX_NAME_BYTES) -> None:
+    _text(check_name(name, what), what, most)
+    if name.startswith("$") and not name.startswith(TEMPORARY):
+        raise Invalid(f"{what} cannot start with $")
+
+
 def _parts(topic: str) -> list[str]:
     """The node would take a wildcard in a published tuple for an ordinary part."""
-    parts = check_name(topic, "a topic").split(".")
+    _check_destination(topic, "a topic")
+    parts = topic.split(".")
     if not all(parts):
         raise Invalid(f"the topic {topic!r} has an empty part")
     if "#" in parts or "*" in topic or ">" in topic:
         raise Invalid(f"the topic {topic!r} has a wildcard, which only a subscriber may use")
-    reserved = topic.startswith("$") and not topic.startswith(TEMPORARY)
-    if reserved or len(topic.encode(errors="replace")) > 255:
-        raise Invalid("a topic takes at most 255 bytes, and has no leading $")
+    if len(parts) > _MAX_TOPIC_PARTS:
+        raise Invalid(f"a topic has at most {_MAX_TOPIC_PARTS} parts")
     return parts
+
+
+def _return_address(to: Queue | Topic) -> str:
+    """The node does not read it, so a bad one would fail only for whoever replies."""
+    if isinstance(to, Topic):
+        return "topic:" + ".".join(_parts(to.name))
+    if not isinstance(to, Queue):
+        raise Invalid("reply_to is a Queue or a Topic")
+    prefix = _DEAD_LETTERS if str(to.name).startswith(_DEAD_LETTERS) else ""
+    _check_destination(to.name, "the name of a queue", _MAX_NAME_BYTES + len(prefix))
+    return f"queue:{to.name}"
 
 
 def path(kind: str, name: str | None, space: str) -> str:
@@ -188,7 +216,9 @@ class Names:
 
 def stamp(message: Message, message_id: str, to: Queue | Topic, space: str) -> Write:
     for name in message.properties:
-        if not isinstance(name, str) or _HEADER.match(name):
+        if not isinstance(name, str) or not name:
+            raise Invalid("a property needs a name, which is a string")
+        if _HEADER.match(name):
             raise Invalid(f"{name!r} cannot name a property: headers have options of their own")
     named = {"JMSMessageID": message_id, **message._headers()}
     if isinstance(to, Queue):

@@ -102,7 +102,6 @@ class _Runner:
         errand.done.release()
 
     def abandon(self, errand: _Errand) -> None:
-        self.open.discard(errand)
         if errand.task:
             errand.task.cancel()
         self._sweep()
@@ -154,6 +153,7 @@ class Portal:
             errand.abandoned = True
             errand.error = None  # its traceback leads here, and a cycle would delay the close
             runner.soon(runner.abandon, errand)
+            runner.open.discard(errand)
             raise
         # Python runs signal handlers only at calls and in loops, and there are none from here on.
         errand.result = None

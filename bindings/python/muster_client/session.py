@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from enum import Enum, IntEnum, auto
 from typing import Any, Self
 
-from .errors import Error, Full, Invalid, LeaseLost, OutcomeUnknown, ProtocolError, refusal
+from .errors import Error, Full, Invalid, LeaseLost, ProtocolError, refusal, unknown
 from .tuples import Item, Write
 from .values import pack, pack_array, unpack
 
@@ -19,10 +19,12 @@ VERSION = 1
 MAX_STEP_BYTES = 64 << 20
 MAX_FETCH = 4096
 _MAX_FRAME_BYTES = MAX_STEP_BYTES + 1024
+_MAX_REASON_BYTES = 4096
 _MAX_IN_FLIGHT = 65536
 _LENGTH = struct.Struct(">BI")
 _HEAD = struct.Struct(">BHBBQBq")  # the msgpack of an array's size, operation, number and timeout
 _GREETING, _ANSWER, _REFUSAL, _EVENT, _HEARTBEAT = range(5)
+_FORGOTTEN = "the connection was lost, and the node has since forgotten this client"
 _TRANSIENTS_LOST = "the node restarted, and lost what was transient"
 
 
@@ -89,7 +91,9 @@ class Call:
 
     @classmethod
     def release(cls, token: int, delay_ms: int, reason: str) -> Self:
-        fitting = reason.encode(errors="backslashreplace")[:4096].decode(errors="ignore")
+        fitting = reason.encode(errors="backslashreplace")[:_MAX_REASON_BYTES].decode(
+            errors="ignore"
+        )
         return cls(Op.RELEASE, token, delay_ms, fitting, effect=Effect.CHANGES)
 
     @property
@@ -196,9 +200,9 @@ class Session:
             elif call.sent and call.effect is Effect.REMOVES:
                 call.abandoned = True  # so it still goes back, should the node come back
                 self._give_back(call)
-                call.on_failure(OutcomeUnknown(f"{cause}; the outcome is unknown"))
+                call.on_failure(unknown(cause))
             elif call.sent and call.effect in _ONCE_ONLY:
-                self._fail_as_unknown(call, str(cause))
+                self._fail(call, unknown(cause))
             else:
                 self._fail(call, refusal(cause.status, f"{cause}; nothing was changed"))
 
@@ -274,12 +278,12 @@ class Session:
         call = self._calls.get(number)
         if call is None or not call.in_flight or kind not in (_ANSWER, _REFUSAL, _EVENT):
             raise ProtocolError("the node sent a frame that makes no sense here")
-        if kind == _EVENT:
-            call.on_event(value or 0, more, size)
+        if kind == _ANSWER:
+            self._on_answer(call, value or 0, [Item.read(item) for item in more or ()])
         elif kind == _REFUSAL:
             self._on_refusal(call, refusal(value, more))
-        else:
-            self._on_answer(call, value or 0, [Item.read(item) for item in more or ()])
+        elif not call.abandoned:
+            call.on_event(value or 0, more, size)
 
     def _on_connection_frame(self, kind: int, value: Any, more: Any) -> None:
         if kind == _REFUSAL:
@@ -307,11 +311,9 @@ class Session:
         for call in calls:
             call.outlived |= call.sent and restarted
             if call.sent and not known and call.effect in _ONCE_ONLY:
-                self._fail_as_unknown(
-                    call, "the connection was lost, and the node has since forgotten this client"
-                )
+                self._fail(call, unknown(_FORGOTTEN))
             elif call.outlived and call.effect is Effect.FLEETS:
-                self._fail_as_unknown(call, _TRANSIENTS_LOST)
+                self._fail(call, unknown(_TRANSIENTS_LOST))
             else:
                 self._unsent.append(call)
 
@@ -336,13 +338,10 @@ class Session:
         if call.insists and isinstance(error, Full):
             self._debts.append(call)
         elif lost and call.effect is Effect.FLEETS_AND_FINISHES:
-            self._fail_as_unknown(call, _TRANSIENTS_LOST)
+            self._fail(call, unknown(_TRANSIENTS_LOST))
         else:
             self._fail(call, error)
 
     def _fail(self, call: Call, error: Error) -> None:
         self.retire(call)
         call.on_failure(error)
-
-    def _fail_as_unknown(self, call: Call, cause: str) -> None:
-        self._fail(call, OutcomeUnknown(f"{cause}; the outcome is unknown"))

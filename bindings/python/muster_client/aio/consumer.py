@@ -3,7 +3,6 @@
 import math
 import weakref
 from collections.abc import AsyncIterator, Iterable
-from types import TracebackType
 from typing import Any, Literal, TypeAlias
 
 from ..errors import Closed, Error, Invalid, LeaseLost
@@ -20,6 +19,7 @@ Ack: TypeAlias = Literal["auto", "client", "dups_ok"]
 
 _TERM_MS = 2000
 _USUAL = -1
+_CLOSED = "the consumer has been closed"
 
 
 def receiving(path: str, template: list[Any], limit: int) -> Call:
@@ -98,7 +98,7 @@ class Consumer(Stream):
 
     async def _receive(self, limit: int, timeout: Duration | None, final: bool) -> list[Message]:
         if self._closed:
-            raise Closed("the consumer has been closed")
+            raise Closed(_CLOSED)
         if self._path.startswith("$topic:"):
             return await self._from_backlog(limit, self._link.loop.time() + patience(timeout))
         self._check()
@@ -175,9 +175,11 @@ class Consumer(Stream):
         self, message: Message, reason: str = "", *, delay: Duration | None = None
     ) -> None:
         """Counts a failed delivery. The message comes again after the back-off, or `delay`."""
-        call = Call.release(message._token, delay_ms(delay), reason)
-        if not self._choose((message,)):
+        pause_ms = delay_ms(delay)
+        call = Call.release(message._token, pause_ms, reason)
+        if not (tokens := self._choose((message,))):
             raise LeaseLost("this consumer does not hold the message")
+        call.on_failure = lambda _: redeliver(self._link, tokens, reason, pause_ms)
         await self._link.call(call)
 
     def __aiter__(self) -> AsyncIterator[Message]:
@@ -189,7 +191,7 @@ class Consumer(Stream):
 
     def _stop(self) -> None:
         self._closed = True
-        self._waits.interrupt(Closed, "the consumer has been closed")
+        self._waits.interrupt(Closed, _CLOSED)
         redeliver(self._link, self._claim(list(self._in_hand)), LEFT_EARLY, BACKOFF)
         if self._mode == "dups_ok":
             self._acknowledge_soon(list(self._receipts))
@@ -207,12 +209,7 @@ class Consumer(Stream):
         else:
             await super().close()
 
-    async def __aexit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        trace: TracebackType | None,
-    ) -> None:
+    async def _end_block(self, error: BaseException | None) -> None:
         if error is not None and not self._work:
             for token in self._claim(list(self._receipts)):
                 self._link.post(giving_back(token, error))

@@ -5,18 +5,18 @@ from contextlib import suppress
 from typing import Any, Self
 
 from ..errors import Invalid, Timeout
-from ..messages import Queue, Topic, check_name, check_space, of_type, path
+from ..messages import Queue, Topic, check_space, of_type, path, topic_name
 from ..session import MAX_FETCH, Call, Op
-from ..tuples import Item, Named, Tuple, selection, selector, template
+from ..tuples import Counts, Item, Named, Tuple, selection, selector, template
 from ..values import Duration, at_least_one
 from .consumer import Ack, Consumer, Work
-from .handover import opening
+from .handover import Closing, opening
 from .link import Link
 from .temporary import Temporaries
 from .writer import Writer
 
 
-class Handle(Writer):
+class Handle(Writer, Closing):
     _work: Work | None = None
 
     def __init__(self, link: Link, name: str, temporaries: Temporaries) -> None:
@@ -103,8 +103,14 @@ class Handle(Writer):
         self, /, *fields: Any, named: Named = None, where: str | None = None, **more: Any
     ) -> int:
         """How many matches are ready."""
+        return (await self.counts(*fields, named=named, where=where, **more)).ready
+
+    async def counts(
+        self, /, *fields: Any, named: Named = None, where: str | None = None, **more: Any
+    ) -> Counts:
+        """How many matches are in each state."""
         call = Call(Op.COUNT, self._name, template(fields, named, more, where))
-        return int((await self._link.call(call)).value[0])
+        return Counts(*(await self._link.call(call)).value[:4])
 
     async def _attach(self, attach: list[Any], where: str, ack: Ack) -> Consumer:
         if self._work and ack != "auto":
@@ -145,7 +151,7 @@ class Handle(Writer):
         ack: Ack = "auto",
     ) -> Consumer:
         """A consumer of a topic, which may have wildcards. It gets all that is published later."""
-        pattern = check_name(topic.name if isinstance(topic, Topic) else topic, "a topic")
+        pattern = topic_name(topic)
         self._temporaries.check(self._name, Topic(pattern))
         names = self._link.names
         if (name is not None) != (durable or shared):

@@ -4,7 +4,6 @@ from collections.abc import Callable, Coroutine, Generator
 from contextlib import AbstractAsyncContextManager
 from contextvars import ContextVar
 from functools import wraps
-from types import TracebackType
 from typing import Any, NamedTuple, ParamSpec, Self, TypeVar
 
 P = ParamSpec("P")
@@ -28,21 +27,26 @@ def hand_over(*, undo: Callable[[], None], keep: Callable[[], None] = lambda: No
         pending.append(Claim(keep, undo))
 
 
-class Closing:
-    """Is closed at the end of an `async with`."""
+class Block:
+    """Can follow `async with`."""
 
-    async def close(self) -> None:
+    async def _end_block(self, error: BaseException | None) -> None:
         raise NotImplementedError
 
     async def __aenter__(self) -> Self:
         return self
 
-    async def __aexit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        trace: TracebackType | None,
-    ) -> None:
+    async def __aexit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        await self._end_block(error)
+
+
+class Closing(Block):
+    """Is closed at the end of its block."""
+
+    async def close(self) -> None:
+        raise NotImplementedError
+
+    async def _end_block(self, error: BaseException | None) -> None:
         await self.close()
 
 

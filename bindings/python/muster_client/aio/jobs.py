@@ -2,21 +2,20 @@
 
 import traceback
 import weakref
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
-from ..errors import Error, Invalid, LeaseLost, Timeout
-from ..session import Call, Op
+from ..errors import Closed, Error, Invalid, LeaseLost, Timeout
+from ..session import Call, Effect, Op
 from ..tuples import Item, Tuple, Write
-from ..values import Duration, milliseconds
-from .handover import Closing
-from .link import Link, log
+from ..values import Duration, at_least_one, milliseconds, positive_milliseconds
+from .handover import Block, Closing, hand_over
+from .link import Link, Waits, log
 from .writer import Pending, Writer
 
 BACKOFF = -1
 LEFT_EARLY = "the loop was left before this was finished"
+_CLOSED = "the loop over jobs has been closed"
 
 
 def describe(error: BaseException) -> str:
@@ -34,7 +33,7 @@ def giving_back(token: int, error: BaseException) -> Call:
     return Call.put_back([token])
 
 
-class Job(Writer):
+class Job(Writer, Block):
     """A leased tuple. What is written through it appears when it is finished, in the same step.
 
     A `with` block finishes it, or releases it if the block raises.
@@ -123,15 +122,7 @@ class Job(Writer):
         self._settle()
         await self._link.call(Call.put_back([self._token]))
 
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        trace: TracebackType | None,
-    ) -> None:
+    async def _end_block(self, error: BaseException | None) -> None:
         if error is not None:
             self._give_back(giving_back(self._token, error))
         elif self._interrupted or not self._settled:
@@ -141,13 +132,40 @@ class Job(Writer):
         return f"<Job {self.tuple!r}, attempt {self.attempt}>"
 
 
+class Lessor:
+    """Leases the matches of one template, on the same terms each time."""
+
+    def __init__(
+        self,
+        link: Link,
+        space: str,
+        pattern: list[Any],
+        timeout: Duration | None,
+        term: Duration,
+        tries: int,
+        backoff: Duration,
+    ) -> None:
+        self.link, self.waits = link, Waits()
+        self._space, self._timeout = space, timeout
+        self._term_ms = positive_milliseconds(term, "a term")
+        terms = [self._term_ms, at_least_one(tries, "tries"), milliseconds(backoff, "a back-off")]
+        self._arguments = [space, pattern, 1, False, 0, 0, *terms]
+
+    async def lease(self) -> Job:
+        call = Call(Op.TAKE, *self._arguments, effect=Effect.LEASES)
+        await self.link.call(call, self._timeout, self.waits)
+        job = Job(self.link, self._space, call.items[0], self._term_ms)
+        hand_over(undo=job._put_back_now)
+        return job
+
+
 class Jobs(Closing):
     """One job after another. Asking for the next finishes the one before."""
 
-    def __init__(self, link: Link, lease: Callable[[], Awaitable[Job]]) -> None:
-        self._link, self._lease = link, lease
+    def __init__(self, lessor: Lessor) -> None:
+        self._link, self._lessor = lessor.link, lessor
         self._job: Job | None = None
-        self._looping = False
+        self._looping = self._closed = False
 
     def __aiter__(self) -> Self:
         if self._looping:
@@ -157,8 +175,10 @@ class Jobs(Closing):
 
     async def __anext__(self) -> Job:
         await self._finish()
+        if self._closed:
+            raise Closed(_CLOSED)
         try:
-            self._job = await self._lease()
+            self._job = await self._lessor.lease()
         except Timeout:
             raise StopAsyncIteration from None
         return self._job
@@ -178,18 +198,15 @@ class Jobs(Closing):
             job._give_back(Call.release(job._token, BACKOFF, LEFT_EARLY))
 
     async def close(self) -> None:
-        """Releases a job that has not been finished."""
+        """Releases a job that has not been finished, and ends the wait for the next."""
+        self._closed = True
+        self._lessor.waits.interrupt(Closed, _CLOSED)
         self._leave()
 
-    async def __aexit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        trace: TracebackType | None,
-    ) -> None:
+    async def _end_block(self, error: BaseException | None) -> None:
         if self._job and error is not None:
-            await self._job.__aexit__(kind, error, trace)
-        self._leave()
+            await self._job._end_block(error)
+        await self.close()
 
     def __del__(self) -> None:
         if self._job and not self._link.is_inherited:

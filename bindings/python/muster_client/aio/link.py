@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Protocol
 
 from ..addresses import Address, Rota
-from ..errors import Closed, Denied, Error, ProtocolError, Unreachable, refusal
+from ..errors import Closed, Denied, Error, Invalid, ProtocolError, Unreachable, refusal
 from ..messages import Names
 from ..session import Call, Session
 from ..values import Duration, patience
@@ -97,7 +97,11 @@ class Link:
         self.check()
         if seconds := patience(timeout):
             call.deadline = self.loop.time() + seconds
-        self.post(call, insist=False)
+        try:
+            self.post(call, insist=False)
+        except Invalid as error:
+            call.on_failure(error)  # so that a step which is too large gives back what it holds
+            raise
         done = self.loop.create_future()
         failures: list[Error] = []
         on_answer, on_failure = call.on_answer, call.on_failure

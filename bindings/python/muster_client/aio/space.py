@@ -5,7 +5,6 @@ import math
 import os
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from ..addresses import addresses, tls_context
@@ -20,14 +19,15 @@ from ..messages import (
     check_space,
     path,
     stamp,
+    topic_name,
 )
 from ..session import MAX_FETCH, Call, Effect, Op
-from ..tuples import Counts, Named, Tuple, Write, gather, selection, template
+from ..tuples import Counts, Named, Tuple, Write, selection, template
 from ..values import Duration, at_least_one, milliseconds, patience, positive_milliseconds
 from .consumer import Consumer
 from .handle import Handle
-from .handover import Closing, hand_over, opening
-from .jobs import Job, Jobs
+from .handover import hand_over, opening
+from .jobs import Job, Jobs, Lessor
 from .link import Link
 from .streams import Advertisement, Watcher
 from .temporary import Temporaries
@@ -35,7 +35,7 @@ from .transaction import Transaction
 from .writer import as_destination, compose
 
 
-class Space(Handle, Closing):
+class Space(Handle):
     """A named space on a node. Closing any space of a connection closes the connection."""
 
     async def close(self) -> None:
@@ -74,13 +74,8 @@ class Space(Handle, Closing):
         **more: Any,
     ) -> Job:
         """Waits for a match and holds it. Should this process die, it returns within the term."""
-        term_ms = positive_milliseconds(term, "a term")
-        terms = [term_ms, at_least_one(tries, "tries"), milliseconds(backoff, "a back-off")]
-        search = [self._name, template(fields, named, more, where), 1, False, 0, 0]
-        call = await self._link.call(Call(Op.TAKE, *search, *terms, effect=Effect.LEASES), timeout)
-        job = Job(self._link, self._name, call.items[0], term_ms)
-        hand_over(undo=job._put_back_now)
-        return job
+        pattern = template(fields, named, more, where)
+        return await Lessor(self._link, self._name, pattern, timeout, term, tries, backoff).lease()
 
     def jobs(
         self,
@@ -95,17 +90,8 @@ class Space(Handle, Closing):
         **more: Any,
     ) -> Jobs:
         """Leases one match after another, until none has come for the timeout."""
-        lease = partial(self.lease, *fields, named=gather(named, more), where=where)
-        return Jobs(
-            self._link, partial(lease, timeout=timeout, term=term, tries=tries, backoff=backoff)
-        )
-
-    async def counts(
-        self, /, *fields: Any, named: Named = None, where: str | None = None, **more: Any
-    ) -> Counts:
-        """How many matches are in each state."""
-        call = Call(Op.COUNT, self._name, template(fields, named, more, where))
-        return Counts(*(await self._link.call(call)).value[:4])
+        pattern = template(fields, named, more, where)
+        return Jobs(Lessor(self._link, self._name, pattern, timeout, term, tries, backoff))
 
     async def wait(
         self,
@@ -198,14 +184,17 @@ class Space(Handle, Closing):
         return self._temporaries.topic(self._name)
 
     @opening
-    async def advertise(self, topic: str, *, type: str = "", about: str = "") -> Advertisement:
+    async def advertise(
+        self, topic: str | Topic, *, type: str | None = None, about: str = ""
+    ) -> Advertisement:
         """Lists this client among the destinations, as a publisher on the topic."""
-        attach = [path("advert", topic, self._name), topic, "", type, "", False, about]
+        name = topic_name(topic)
+        attach = [path("advert", name, self._name), name, "", type, "", False, about]
         return await Advertisement(self._link, Op.ATTACH, *attach)._open()
 
-    async def subscribers(self, topic: str) -> int:
+    async def subscribers(self, topic: str | Topic) -> int:
         """How many subscriptions cover the topic, whatever their selectors and types."""
-        return int((await self._link.call(Call(Op.AUDIENCE, self._name, topic))).value)
+        return int((await self._link.call(Call(Op.AUDIENCE, self._name, topic_name(topic)))).value)
 
     # Administration
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..errors import Closed, Denied, Error, NotFound, OutcomeUnknown
+from ..errors import Closed, Denied, Error, NotFound, unknown
 from ..messages import TEMPORARY, Message, Queue, Topic, path
 from ..session import MAX_FETCH, Op
 from ..tuples import selection
@@ -58,8 +58,7 @@ class Mailbox(Stream):
                 asker.set_result(error)
 
     def _on_loss(self) -> None:
-        cause = "the connection was lost before the reply came; the outcome is unknown"
-        self._disappoint(OutcomeUnknown(cause))
+        self._disappoint(unknown("the connection was lost before the reply came"))
 
     def _shut(self) -> None:
         self._disappoint(Closed(CLOSED))

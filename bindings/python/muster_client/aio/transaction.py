@@ -1,6 +1,5 @@
 """Takes, writes, sends and receives that happen in one step or not at all."""
 
-from types import TracebackType
 from typing import Any
 
 from ..errors import Error, Invalid, LeaseLost, RolledBack
@@ -9,7 +8,7 @@ from ..tuples import Tuple, Write
 from ..values import Duration
 from .consumer import Work, redeliver
 from .handle import Handle
-from .handover import Closing, hand_over
+from .handover import hand_over
 from .jobs import BACKOFF, Job, describe
 from .link import Link
 from .temporary import Temporaries
@@ -17,7 +16,7 @@ from .temporary import Temporaries
 _UNTIL_DISCONNECTED = -1
 
 
-class Transaction(Handle, Closing):
+class Transaction(Handle):
     """One transaction after another. A `with` block commits, or rolls back if it raises."""
 
     _work: Work
@@ -51,7 +50,7 @@ class Transaction(Handle, Closing):
         job._check()
         if job._link is not self._link:
             raise Invalid("the job is another connection's")
-        self._work.writes.add(job._results.drain())
+        self._work.writes.absorb(job._results)
         job._settled = job._joined = True
         self._jobs.append(job)
 
@@ -124,12 +123,7 @@ class Transaction(Handle, Closing):
         for consumer in consumers:
             await consumer._until_let_go()
 
-    async def __aexit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        trace: TracebackType | None,
-    ) -> None:
+    async def _end_block(self, error: BaseException | None) -> None:
         try:
             if error is None:
                 await self.commit()

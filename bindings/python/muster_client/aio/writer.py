@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 from ..errors import Invalid
-from ..messages import Message, Queue, Topic, stamp
+from ..messages import Message, Queue, Topic, stamp, topic_name
 from ..session import MAX_STEP_BYTES
 from ..tuples import DEFAULT_PRIORITY, Named, Tuple, Write, gather
 from ..values import Duration
@@ -37,6 +37,11 @@ class Pending:
         self._writes += writes
         self._size = size
         return len(writes)
+
+    def absorb(self, other: Self) -> None:
+        """If they do not fit, the other keeps its writes."""
+        self.add(other._writes)
+        other.drain()
 
     def drain(self) -> list[Write]:
         writes, self._writes, self._size = self._writes, [], 0
@@ -122,8 +127,7 @@ class Writer:
         self, topic: str | Topic, body: Any = None, /, *, properties: Named = None, **more: Any
     ) -> str:
         """Does for a topic what `send` does for a queue."""
-        to = Topic(topic) if isinstance(topic, str) else topic
-        return await self.send(to, compose(body, properties, more))
+        return await self.send(Topic(topic_name(topic)), compose(body, properties, more))
 
     async def reply(
         self, request: Message, body: Any = None, /, *, properties: Named = None, **more: Any
