@@ -164,10 +164,15 @@ def test_bash_completes_by_the_place_in_the_line(stage):
     assert "sha256sum" in complete(stage, "work job -- sha256s")[0]
 
 
+def test_systemd_waits_for_the_node_and_never_gives_up_on_it(stage):
+    settings = dict(re.findall(r"^(\w+)=(.*)", stage.file("muster.service").read_text(), re.M))
+    assert (settings["Type"], settings["TimeoutStartSec"]) == ("notify", "infinity")
+    assert (settings["Restart"], settings["StartLimitIntervalSec"]) == ("on-failure", "0")
+    assert "RestartPreventExitStatus" not in settings
+
+
 def test_the_service_serves_its_group_and_opens_no_port(stage):
-    unit = stage.file("muster.service").read_text()
-    assert {"Type=notify", "TimeoutStartSec=infinity"} <= set(unit.splitlines())
-    (line,) = re.findall(r"^ExecStart=(.*)", unit, re.M)
+    (line,) = re.findall(r"^ExecStart=(.*)", stage.file("muster.service").read_text(), re.M)
     with tempfile.TemporaryDirectory() as home:  # short enough for a socket's address
         line = line.replace("/var/lib/muster", f"{home}/data").replace("/run/muster", home)
         script = f"exec {stage.folder}{line}"
