@@ -77,6 +77,9 @@ static void receive_records(struct channel *channel, struct slice records)
     int status = tls_receive(channel->tls, records, plain, &size, &error);
 
     flush(channel);
+    /* As on a plain socket, the end comes with the next poll: the owner first gets its turn. */
+    if (tls_has_ended(channel->tls))
+        shutdown(channel->fd, SHUT_RD);
     if (!was_open && tls_is_open(channel->tls))
         channel->events->on_secured(channel->owner);
     if (size > 0 && channel->fd >= 0)
@@ -89,7 +92,8 @@ static void receive_records(struct channel *channel, struct slice records)
 static bool receive(struct channel *channel)
 {
     char bytes[READ_BYTES];
-    ssize_t size = recv(channel->fd, bytes, sizeof bytes, 0);
+    bool ended = channel->tls && tls_has_ended(channel->tls);
+    ssize_t size = ended ? 0 : recv(channel->fd, bytes, sizeof bytes, 0);
 
     if (size > 0 && channel->tls)
         receive_records(channel, (struct slice){bytes, (size_t)size});

@@ -21,8 +21,7 @@ struct channel_events {
     void (*on_end)(void *owner, const struct error *cause); /* in words for a client */
 };
 
-/* Takes over a non-blocking socket, and starts reading. NULL, with the socket closed, on failure.
- */
+/* Takes over a non-blocking socket, and starts reading. NULL, having closed it, on failure. */
 struct channel *channel_open(uv_loop_t *loop, int fd, const struct channel_events *events,
                              void *owner);
 

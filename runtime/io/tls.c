@@ -22,7 +22,7 @@ struct tls {
      * misled by errors that the program has left in this thread's queue.
      */
     bool starved;
-    bool heard, open, failed;
+    bool heard, open, ended, failed;
 };
 
 static int read_input(BIO *bio, char *bytes, size_t room, size_t *size)
@@ -179,6 +179,11 @@ bool tls_is_open(const struct tls *tls)
     return tls->open;
 }
 
+bool tls_has_ended(const struct tls *tls)
+{
+    return tls->ended;
+}
+
 /* The other side has opened with a plain frame. A client is told why in the same way. */
 static int refuse_plain_text(struct tls *tls, struct error *error)
 {
@@ -197,8 +202,6 @@ static int explain(const struct tls *tls, struct error *error)
         return error_set(error, MUSTER_EDENIED, "the node has a different key");
     if (!tls->open)
         return error_set(error, MUSTER_EDENIED, "the TLS handshake failed: %s", openssl_reason());
-    if (SSL_get_shutdown(tls->ssl) & SSL_RECEIVED_SHUTDOWN)
-        return error_set(error, MUSTER_EUNREACHABLE, "the node closed the connection");
     return error_set(error, MUSTER_EUNREACHABLE, "TLS failed: %s", openssl_reason());
 }
 
@@ -218,7 +221,8 @@ int tls_receive(struct tls *tls, struct slice input, char *plain, size_t *size, 
     for (size_t more; tls->open && SSL_read_ex(tls->ssl, plain + *size,
                                                input.size + TLS_RECORD_BYTES - *size, &more);)
         *size += more;
-    if ((tls->failed = !tls->starved))
+    tls->ended = tls->open && SSL_get_shutdown(tls->ssl) & SSL_RECEIVED_SHUTDOWN;
+    if ((tls->failed = !tls->starved && !tls->ended))
         status = explain(tls, error);
     ERR_pop_to_mark();
     return status;

@@ -30,6 +30,9 @@ void tls_free(struct tls *tls);
 /* Whether the other side has proved that it holds the key. */
 bool tls_is_open(const struct tls *tls);
 
+/* Whether it has said farewell, after which it sends nothing but may still be answered. */
+bool tls_has_ended(const struct tls *tls);
+
 /*
  * Takes all of `input`, and puts what it says in `plain`, which needs TLS_RECORD_BYTES more room
  * than that. There may be some even after a failure, which is MUSTER_EDENIED during the handshake.

@@ -5,10 +5,24 @@ import itertools
 import json
 import socket
 import ssl
+from types import SimpleNamespace
 
 import pytest
 from harness import MIB, until
-from sockets import ANSWER, GREETING, Server, connect, hear, hello, kinds, read, relays, says
+from sockets import (
+    ANSWER,
+    GREETING,
+    STATS,
+    Server,
+    connect,
+    frame,
+    hear,
+    hello,
+    kinds,
+    read,
+    relays,
+    says,
+)
 
 LOOPBACK = "--listen tcp://127.0.0.1:0"
 
@@ -177,6 +191,38 @@ def test_a_frame_may_come_a_byte_to_a_record(keyed):
         for byte in hello():
             end.sendall(bytes([byte]))
         assert ANSWER in kinds(end)
+
+
+def test_what_comes_with_a_farewell_is_answered_as_before_a_half_close(keyed):
+    asks = hello() + frame(STATS, 1, 0)
+    with connect(keyed.urls[0]) as end:
+        end.sendall(asks)
+        end.shutdown(socket.SHUT_WR)
+        assert list(kinds(end)) == [GREETING, ANSWER, ANSWER]
+
+    incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+    tls = context(keyed, "key").wrap_bio(incoming, outgoing, server_hostname="muster")
+    with connect(keyed.url) as end:
+
+        def patiently(call, *arguments):
+            while True:
+                with contextlib.suppress(ssl.SSLWantReadError):
+                    return call(*arguments)
+                end.sendall(outgoing.read())
+                if not incoming.write(end.recv(65536)):
+                    incoming.write_eof()
+
+        def recv(size):
+            with contextlib.suppress(ssl.SSLZeroReturnError):  # the node's own farewell
+                return patiently(tls.read, size)
+
+        patiently(tls.do_handshake)
+        heard = kinds(SimpleNamespace(recv=recv))
+        assert next(heard) == GREETING
+        tls.write(asks)
+        with pytest.raises(ssl.SSLWantReadError):
+            tls.unwrap()
+        assert list(heard) == [ANSWER, ANSWER]
 
 
 def test_a_key_file_is_read_as_people_save_it(keyed):
