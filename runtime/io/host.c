@@ -98,9 +98,8 @@ void host_turn(struct host *host)
         peering_report(host->peering, host->node);
         idle_ms = MIN(idle_ms, peering_idle_ms(host->peering));
     }
-    if (heap_release(&host->heap, node_memory_bytes(host->node)))
-        idle_ms = 0;
-    ticker_sleep(&host->ticker, idle_ms);
+    int64_t release_ms = heap_release(&host->heap, node_memory_bytes(host->node));
+    ticker_sleep(&host->ticker, MIN(idle_ms, release_ms));
 
     muster_failure_cb *on_failure = host->on_failure;
     if (failure && on_failure) {
