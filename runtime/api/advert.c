@@ -1,23 +1,23 @@
 /* What publishers and subscribers learn of each other. */
 #include "base/pack.h"
 #include "muster/send.h"
-#include "runtime/api/future.h"
+#include "runtime/api/await.h"
 #include "runtime/api/route.h"
 #include "runtime/api/status.h"
 #include "runtime/api/stream.h"
 
 /* An advertisement is nothing but its attachment. */
-static struct stream *stream_of(muster_advertisement *advertisement)
+static struct call_stream *stream_of(muster_advertisement *advertisement)
 {
-    return (struct stream *)advertisement;
+    return (struct call_stream *)advertisement;
 }
 
 static int check_filter(const struct filter *filter)
 {
     struct buffer unused = {0};
-    int status = check_text("the type", filter->type.data);
+    int status = api_check_text("the type", filter->type.data);
 
-    if (!status && !(status = check_text("the advertisement", filter->about.data)))
+    if (!status && !(status = api_check_text("the advertisement", filter->about.data)))
         status = filter_selector(&unused, filter, api_error());
     buffer_free(&unused);
     return status;
@@ -28,9 +28,9 @@ int muster_advertise_async(muster_space *space, const char *topic, const char *t
                            muster_future **future)
 {
     struct filter filter = {slice_of(topic), .type = slice_of(type), .about = slice_of(about)};
-    struct address address;
-    struct stream *stream;
-    int status = address_make(&address, space, PATH_ADVERT, topic);
+    struct route_path address;
+    struct call_stream *stream;
+    int status = route_path_make(&address, space, PATH_ADVERT, topic);
 
     if (status || (status = check_filter(&filter)))
         return status;
@@ -75,7 +75,7 @@ void muster_unadvertise(muster_advertisement *advertisement)
 
 int muster_subscribers_async(muster_space *space, const char *topic, muster_future **future)
 {
-    static const struct order order = {WIRE_AUDIENCE, CALL_LOOKS, .arg_count = 2};
+    static const struct call_order order = {WIRE_AUDIENCE, CALL_LOOKS, .arg_count = 2};
     struct route route;
     int status = route_to(&route, space->name, muster_topic(topic));
 
@@ -89,7 +89,5 @@ int muster_subscribers_async(muster_space *space, const char *topic, muster_futu
 
 int muster_subscribers(muster_space *space, const char *topic, size_t *count)
 {
-    muster_future *future = NULL;
-    int status = AWAIT(space, future, muster_subscribers_async(space, topic, &future));
-    return await_size(future, status, count);
+    return AWAIT_SIZE(count, muster_subscribers_async, space, topic);
 }

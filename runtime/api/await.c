@@ -1,5 +1,5 @@
-/* Blocking calls, made of asynchronous ones. */
-#include "runtime/api/future.h"
+#include "runtime/api/await.h"
+
 #include "runtime/api/status.h"
 
 bool await_begin(muster_space *space)
@@ -16,6 +16,15 @@ int await_end(struct engine *engine, int status, muster_future **future)
 {
     if (!status)
         status = future_await(*future, MUSTER_FOREVER);
+    runner_unlock(&engine->runner);
+    return status;
+}
+
+int await_end_size(struct engine *engine, int status, size_t *size)
+{
+    muster_future *future = status ? NULL : engine->awaited;
+
+    status = await_size(future, status ? status : future_await(future, MUSTER_FOREVER), size);
     runner_unlock(&engine->runner);
     return status;
 }

@@ -1,14 +1,14 @@
 #include "muster/backup.h"
 
 #include "base/pack.h"
-#include "runtime/api/future.h"
+#include "runtime/api/await.h"
 #include "runtime/api/status.h"
 #include "runtime/io/archive.h"
 #include "runtime/io/offline.h"
 
 static int ask(muster_space *space, uint64_t id, bool abandons, muster_future **future)
 {
-    static const struct order order = {WIRE_BACKUP, CALL_LOOKS, .arg_count = 2};
+    static const struct call_order order = {WIRE_BACKUP, CALL_LOOKS, .arg_count = 2};
     struct buffer *args = handle_lock(space);
 
     pack_uint(args, id);

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "runtime/api/await.h"
 #include "runtime/api/dispatcher.h"
 #include "runtime/api/listener.h"
 #include "runtime/api/message.h"
@@ -12,9 +13,9 @@
 #include "runtime/io/ticker.h"
 
 /* What a consumer is to be. */
-struct plan {
+struct consumer_plan {
     enum consumer_kind kind;
-    struct address address;
+    struct route_path address;
     struct filter filter; /* that the node applies to what is published */
     struct filter takes;  /* that its takes apply to what is queued */
     bool shared, fleeting;
@@ -104,7 +105,7 @@ static void on_end(void *owner, const struct error *cause, bool news)
 void consumer_stop(muster_consumer *consumer, const struct error *cause)
 {
     struct context *context = consumer->context;
-    struct stream *stream = consumer->stream;
+    struct call_stream *stream = consumer->stream;
 
     list_remove(&consumer->link);
     if (consumer->backlog.end.status)
@@ -154,7 +155,7 @@ static int make_pattern(muster_template **pattern, const struct filter *filter)
     return status;
 }
 
-static int make(muster_space *space, const struct plan *plan, muster_consumer **made)
+static int make(muster_space *space, const struct consumer_plan *plan, muster_consumer **made)
 {
     struct slice path = plan->address.path;
 
@@ -199,7 +200,7 @@ static int check_naming(const muster_space *space, const muster_consumer_options
 static int check_filter(const struct filter *filter)
 {
     struct buffer unused = {0};
-    int status = check_text("the topic", filter->topic.data);
+    int status = api_check_text("the topic", filter->topic.data);
 
     if (!status)
         status = filter_template(&unused, filter, api_error());
@@ -207,7 +208,7 @@ static int check_filter(const struct filter *filter)
     return status;
 }
 
-static int plan_subscription(struct plan *plan, muster_space *space, const char *topic,
+static int plan_subscription(struct consumer_plan *plan, muster_space *space, const char *topic,
                              const muster_consumer_options *options, const char *pool)
 {
     muster_ack_mode mode = space->context->mode;
@@ -226,15 +227,15 @@ static int plan_subscription(struct plan *plan, muster_space *space, const char 
         return status;
     if (!name && (options->notify || mode == MUSTER_AUTO_ACK || mode == MUSTER_DUPS_OK_ACK)) {
         plan->kind = CONSUMER_PLAIN;
-        return address_make(&plan->address, space, PATH_TOPIC, topic);
+        return route_path_make(&plan->address, space, PATH_TOPIC, topic);
     }
     if (!name)
         names_next_temporary(names, own_name);
-    return address_make(&plan->address, space, options->durable ? PATH_DURABLE : PATH_SHARED,
-                        name ? name : own_name);
+    return route_path_make(&plan->address, space, options->durable ? PATH_DURABLE : PATH_SHARED,
+                           name ? name : own_name);
 }
 
-static int plan_queue(struct plan *plan, muster_space *space, const char *queue,
+static int plan_queue(struct consumer_plan *plan, muster_space *space, const char *queue,
                       const muster_consumer_options *options)
 {
     if (options->name || options->durable || options->shared || options->no_local ||
@@ -244,15 +245,15 @@ static int plan_queue(struct plan *plan, muster_space *space, const char *queue,
     plan->takes =
         (struct filter){.selector = slice_of(options->selector), .type = slice_of(options->type)};
     plan->fleeting = name_is_temporary(queue);
-    return address_make(&plan->address, space, PATH_QUEUE, queue);
+    return route_path_make(&plan->address, space, PATH_QUEUE, queue);
 }
 
-static int make_plan(struct plan *plan, muster_space *space, muster_destination from,
+static int make_plan(struct consumer_plan *plan, muster_space *space, muster_destination from,
                      const muster_consumer_options *options, const char *pool)
 {
-    int status = check_text("the selector", options->selector);
+    int status = api_check_text("the selector", options->selector);
 
-    if (status || (status = check_text("the type", options->type)))
+    if (status || (status = api_check_text("the type", options->type)))
         return status;
     if (from.kind == MUSTER_QUEUE)
         status = plan_queue(plan, space, from.name, options);
@@ -274,7 +275,7 @@ static int attach(muster_space *space, muster_destination from,
     static const struct stream_events events = {on_item, on_gap, on_restart, on_end};
     static const muster_consumer_options defaults;
     const muster_consumer_options *options = given ? given : &defaults;
-    struct plan plan = {.kind = CONSUMER_TAKER};
+    struct consumer_plan plan = {.kind = CONSUMER_TAKER};
     muster_consumer *consumer;
     int status = make_plan(&plan, space, from, options, pool);
 
@@ -334,8 +335,8 @@ int muster_subscribe(muster_space *context, const char *topic, const char *selec
 int muster_browse(muster_space *space, muster_destination from, const char *selector,
                   muster_consumer **browser)
 {
-    struct plan plan = {CONSUMER_BROWSER, .takes.selector = slice_of(selector)};
-    int status = address_of(&plan.address, space, from);
+    struct consumer_plan plan = {CONSUMER_BROWSER, .takes.selector = slice_of(selector)};
+    int status = route_path_of(&plan.address, space, from);
 
     *browser = NULL;
     handle_lock(space);

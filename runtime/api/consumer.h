@@ -28,7 +28,7 @@ struct muster_consumer {
     enum consumer_kind kind;
     muster_consumer_options options; /* only the callbacks */
 
-    struct stream *stream;
+    struct call_stream *stream;
     struct temporary *temporary; /* that it receives from, if any */
     bool fleeting;               /* its messages go when the connection does */
     int64_t missed;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/pack.h"
+#include "runtime/api/await.h"
 #include "runtime/api/consumer.h"
 #include "runtime/api/dispatcher.h"
 #include "runtime/api/message.h"
@@ -50,13 +51,13 @@ void receipts_pack(struct buffer *out, const struct buffer *receipts)
 
 int receipts_finish(struct engine *engine, struct buffer *receipts, muster_future **future)
 {
-    struct step step = {.token_count = receipts_count(receipts)};
+    struct write_step step = {.token_count = receipts_count(receipts)};
 
     buffer_truncate(&engine->args, 0);
     pack_array(&engine->args, 0);
     pack_array(&engine->args, step.token_count);
     receipts_pack(&engine->args, receipts);
-    int status = step_submit(engine, &step, &(struct order){.receipts = receipts}, future);
+    int status = step_submit(engine, &step, &(struct call_order){.receipts = receipts}, future);
     if (status)
         receipts_release(engine, receipts, 0, muster_error());
     return status;
@@ -96,7 +97,7 @@ static struct buffer extract_receipts(struct context *context, const char *const
 }
 
 int context_end_leases(struct context *context, const char *const *tokens, size_t count,
-                       struct order order, muster_future **future)
+                       struct call_order order, muster_future **future)
 {
     struct buffer receipts = extract_receipts(context, tokens, count);
 
@@ -117,7 +118,7 @@ int context_end_leases(struct context *context, const char *const *tokens, size_
 void context_settled(struct context *context)
 {
     for (struct list *link; (link = list_shift(&context->lingering));)
-        stream_close(CONTAINER_OF(link, struct stream, link));
+        stream_close(CONTAINER_OF(link, struct call_stream, link));
 }
 
 void context_acknowledge(struct context *context)

@@ -61,7 +61,7 @@ static inline int64_t context_redelivery_ms(const struct context *context)
  * no longer are, and their messages are delivered again if it fails.
  */
 int context_end_leases(struct context *context, const char *const *tokens, size_t count,
-                       struct order order, muster_future **future);
+                       struct call_order order, muster_future **future);
 
 /* Acknowledges the receipts, if there are any, without waiting. */
 void context_acknowledge(struct context *context);

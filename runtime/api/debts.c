@@ -10,7 +10,7 @@ enum {
 
 struct debt {
     struct list link;
-    struct order order;
+    struct call_order order;
     struct slice args;
     char bytes[];
 };
@@ -77,7 +77,7 @@ void debts_add(struct engine *engine, const struct call *call, int status)
     struct debt *debt = malloc(sizeof *debt + call->args.size);
     if (!debt)
         return;
-    debt->order = (struct order){call->op, call->safety, call->arg_count, .insists = true};
+    debt->order = (struct call_order){call->op, call->safety, call->arg_count, .insists = true};
     debt->args = slice_copy(debt->bytes, call->args);
     list_append(&engine->debts->list, &debt->link);
 }

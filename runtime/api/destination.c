@@ -1,7 +1,7 @@
 #include "muster/destination.h"
 
 #include "base/pack.h"
-#include "runtime/api/future.h"
+#include "runtime/api/await.h"
 #include "runtime/api/route.h"
 #include "runtime/api/status.h"
 #include "runtime/api/template.h"
@@ -11,8 +11,8 @@
 static int begin(muster_space *space, muster_destination destination)
 {
     struct buffer *args = handle_lock(space);
-    struct address address;
-    int status = address_of(&address, space, destination);
+    struct route_path address;
+    int status = route_path_of(&address, space, destination);
 
     if (!status)
         pack_str(args, address.path);
@@ -22,7 +22,7 @@ static int begin(muster_space *space, muster_destination destination)
 static int end(muster_space *space, int status, enum wire_op op, size_t arg_count,
                muster_future **future)
 {
-    struct order order = {op, CALL_ONCE, .arg_count = arg_count};
+    struct call_order order = {op, CALL_ONCE, .arg_count = arg_count};
     return handle_unlock(space, status ? status : future_submit(space->engine, &order, future));
 }
 
@@ -55,9 +55,7 @@ int muster_configure_async(muster_space *space, muster_destination destination,
 int muster_configure(muster_space *space, muster_destination destination,
                      const muster_policy *policy)
 {
-    muster_future *future = NULL;
-    int status = AWAIT(space, future, muster_configure_async(space, destination, policy, &future));
-    return await_size(future, status, NULL);
+    return AWAIT_SIZE(NULL, muster_configure_async, space, destination, policy);
 }
 
 int muster_purge_async(muster_space *space, muster_destination destination, muster_future **future)
@@ -67,9 +65,7 @@ int muster_purge_async(muster_space *space, muster_destination destination, must
 
 int muster_purge(muster_space *space, muster_destination destination, size_t *count)
 {
-    muster_future *future = NULL;
-    int status = AWAIT(space, future, muster_purge_async(space, destination, &future));
-    return await_size(future, status, count);
+    return AWAIT_SIZE(count, muster_purge_async, space, destination);
 }
 
 static int delete_temporary(muster_space *space, muster_destination destination,
@@ -97,9 +93,7 @@ int muster_delete_async(muster_space *space, muster_destination destination, mus
 
 int muster_delete(muster_space *space, muster_destination destination)
 {
-    muster_future *future = NULL;
-    int status = AWAIT(space, future, muster_delete_async(space, destination, &future));
-    return await_size(future, status, NULL);
+    return AWAIT_SIZE(NULL, muster_delete_async, space, destination);
 }
 
 int muster_unsubscribe(muster_space *space, const char *name)
@@ -121,7 +115,5 @@ int muster_send_back_async(muster_space *space, const char *queue, const char *s
 
 int muster_send_back(muster_space *space, const char *queue, const char *selector, size_t *count)
 {
-    muster_future *future = NULL;
-    int status = AWAIT(space, future, muster_send_back_async(space, queue, selector, &future));
-    return await_size(future, status, count);
+    return AWAIT_SIZE(count, muster_send_back_async, space, queue, selector);
 }

@@ -2,6 +2,7 @@
 
 #include "base/pack.h"
 #include "muster/lease.h"
+#include "runtime/api/await.h"
 #include "runtime/api/status.h"
 #include "runtime/api/template.h"
 #include "runtime/api/transaction.h"
@@ -42,7 +43,7 @@ static int pack_lease(struct buffer *args, const muster_fetch *how)
 }
 
 /* A take that holds its tuples has more arguments, and may safely run again. */
-static int order_hold(struct order *order, struct buffer *args, const muster_space *space,
+static int order_hold(struct call_order *order, struct buffer *args, const muster_space *space,
                       const muster_fetch *how)
 {
     order->safety = CALL_REPEATABLE;
@@ -57,7 +58,7 @@ static int order_hold(struct order *order, struct buffer *args, const muster_spa
     return MUSTER_OK;
 }
 
-int fetch_submit(muster_space *space, struct order order, const muster_template *pattern,
+int fetch_submit(muster_space *space, struct call_order order, const muster_template *pattern,
                  const muster_fetch *how, muster_future **future)
 {
     struct buffer *args = handle_lock(space);
@@ -80,7 +81,8 @@ static int fetch(muster_space *space, enum wire_op op, const muster_template *pa
                  const muster_fetch *how, muster_future **future)
 {
     static const muster_fetch defaults;
-    return fetch_submit(space, (struct order){.op = op}, pattern, how ? how : &defaults, future);
+    return fetch_submit(space, (struct call_order){.op = op}, pattern, how ? how : &defaults,
+                        future);
 }
 
 int muster_read_async(muster_space *space, const muster_template *pattern, const muster_fetch *how,
@@ -103,7 +105,7 @@ int muster_retry_async(muster_space *space, const muster_template *pattern, cons
 
 int muster_retry_one_async(muster_space *space, muster_bookmark dead, muster_future **future)
 {
-    static const struct order order = {WIRE_RETRY, CALL_ONCE, .arg_count = 7};
+    static const struct call_order order = {WIRE_RETRY, CALL_ONCE, .arg_count = 7};
     muster_fetch how = {.from = {dead.place - 1, dead.end}};
     muster_template *anything = NULL;
 

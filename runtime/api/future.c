@@ -172,7 +172,7 @@ static int64_t deadline_ms(int64_t timeout_ms)
     return timeout_ms ? steady_ms() + MIN(timeout_ms + 1, MUSTER_MAX_DURATION_MS) : 0;
 }
 
-int future_submit(struct engine *engine, const struct order *order, muster_future **future)
+int future_submit(struct engine *engine, const struct call_order *order, muster_future **future)
 {
     struct slice args = buffer_slice(&engine->args);
     int status = api_check_timeout(order->timeout_ms);
@@ -180,7 +180,7 @@ int future_submit(struct engine *engine, const struct order *order, muster_futur
     if (status)
         return status;
     if (!engine->link)
-        return api_fail(MUSTER_ECANCELED, "the connection has been closed");
+        return api_closed();
     muster_future *made = engine->args.failed ? NULL : allocate(engine, args.size);
     if (!made)
         return api_no_memory();

@@ -52,7 +52,7 @@ struct muster_future {
 };
 
 /* What to call. Its arguments are in the engine's buffer. */
-struct order {
+struct call_order {
     enum wire_op op;
     enum call_safety safety;
     size_t arg_count;
@@ -66,7 +66,7 @@ struct order {
 
 /* These need the lock. `future` may be NULL, and then the result counts as seen. */
 
-int future_submit(struct engine *engine, const struct order *order, muster_future **future);
+int future_submit(struct engine *engine, const struct call_order *order, muster_future **future);
 
 /* A future with no call, which its maker completes. */
 int future_new(struct engine *engine, muster_future **future);
@@ -95,18 +95,5 @@ muster_message *future_claim_message(muster_future *future, size_t index);
 
 /* Takes back the results of a list of takes, which then fail with `status`. */
 void futures_withdraw(struct list *takes, int status);
-
-/*
- * Turns an asynchronous call into a blocking one: makes `call`, which fills in `future`, and yields
- * its final status. The caller frees the future, which it had set to NULL.
- */
-#define AWAIT(space, future, call)                                                                 \
-    (await_begin(space) ? await_end((space)->engine, (call), &(future)) : MUSTER_EINVAL)
-
-bool await_begin(muster_space *space);
-int await_end(struct engine *engine, int status, muster_future **future);
-
-/* Frees the future of a blocking call, having read its size if asked. Returns `status`. */
-int await_size(muster_future *future, int status, size_t *size);
 
 #endif

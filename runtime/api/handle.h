@@ -12,8 +12,9 @@ struct engine {
     struct runner runner;
     struct link *link; /* NULL once it has closed */
     size_t handles;
-    struct buffer args; /* of the call being made */
-    struct list takes;  /* futures of takes whose results nobody has seen, outside transactions */
+    struct buffer args;     /* of the call being made */
+    muster_future *awaited; /* and its future, on the way to await_end_size */
+    struct list takes; /* futures of takes whose results nobody has seen, outside transactions */
 
     struct buffer room; /* for the one message that a notify callback is borrowing */
     struct names names;

@@ -1,14 +1,14 @@
 /* The calls that list destinations, spaces and clients. */
 #include "base/pack.h"
 #include "muster/destination.h"
-#include "runtime/api/future.h"
+#include "runtime/api/await.h"
 #include "runtime/api/status.h"
 #include "runtime/api/tuple.h"
 
 static int list_page(muster_space *space, enum wire_op op, const muster_tuple *after,
                      muster_future **future)
 {
-    struct order order = {op, CALL_LOOKS, .arg_count = op == WIRE_LIST ? 2 : 1};
+    struct call_order order = {op, CALL_LOOKS, .arg_count = op == WIRE_LIST ? 2 : 1};
 
     if (after && !after->fetched)
         return api_fail(MUSTER_EINVAL, "a listing goes on only after a tuple that it has fetched");

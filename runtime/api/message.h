@@ -9,8 +9,8 @@
 #define API_MESSAGE_H
 
 #include "muster/message.h"
+#include "runtime/api/item.h"
 #include "runtime/api/route.h"
-#include "runtime/api/tuple.h"
 
 struct muster_message {
     struct slice body; /* msgpack */

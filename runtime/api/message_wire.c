@@ -293,9 +293,9 @@ int message_pack_write(struct buffer *out, muster_message *message, const struct
 
     if (status)
         return status;
-    struct manner manner = {message->headers.priority, lifetime_ms(message), message->delay_ms,
-                            .transient = message->headers.transient};
-    write_begin(out, route->path, &manner);
+    struct item_manner manner = {message->headers.priority, lifetime_ms(message), message->delay_ms,
+                                 .transient = message->headers.transient};
+    item_begin(out, route->path, &manner);
     size_t start = out->size;
     pack_array(out, route->topic.count + 2);
     pack_raw(out, message->body);
@@ -305,6 +305,6 @@ int message_pack_write(struct buffer *out, muster_message *message, const struct
     if (out->size - start > MUSTER_MAX_TUPLE_BYTES)
         return api_fail(MUSTER_EINVAL, "with its headers, the message is over the limit of %d MiB",
                         MUSTER_MAX_TUPLE_BYTES >> 20);
-    write_end(out, &manner);
+    item_end(out, &manner);
     return MUSTER_OK;
 }

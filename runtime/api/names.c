@@ -11,8 +11,7 @@
 
 #define WORD_FORMAT "%016" PRIx64 "-"
 
-/* A colon ends it in ids and in the names of subscriptions, so with one it could pass for another.
- */
+/* A colon ends it in ids and subscriptions' names, so with one it could pass for another. */
 static int check_client_id(const char *client_id)
 {
     struct path path = {PATH_DURABLE, .name = slice_of(client_id)};

@@ -4,8 +4,8 @@
 
 #include "runtime/api/environment.h"
 #include "runtime/api/handle.h"
+#include "runtime/api/item.h"
 #include "runtime/api/status.h"
-#include "runtime/api/tuple.h"
 #include "runtime/io/server.h"
 
 struct muster_node {

@@ -11,7 +11,7 @@ struct muster_pool {
     muster_handler *handler;
     void *arg;
     size_t size;
-    struct worker {
+    struct pool_worker {
         muster_space *context;
         muster_consumer *consumer;
     } workers[];
@@ -39,7 +39,7 @@ static int hire(muster_pool *pool, muster_space *space)
 {
     int status = MUSTER_OK;
 
-    for (struct worker *worker = pool->workers; !status && worker < pool->workers + pool->size;
+    for (struct pool_worker *worker = pool->workers; !status && worker < pool->workers + pool->size;
          worker++)
         if (!(status = muster_begin(space, &worker->context)))
             status = dispatcher_start(worker->context->context);
@@ -55,7 +55,7 @@ static int start(muster_pool *pool, muster_space *space, muster_destination from
     names_next_temporary(&space->engine->names, name);
     int status = handle_unlock(space, hire(pool, space));
     for (size_t i = 0; !status && i < pool->size; i++) {
-        struct worker *worker = &pool->workers[i];
+        struct pool_worker *worker = &pool->workers[i];
         status = consumer_open(worker->context, from, &options, name, &worker->consumer);
         options.on_gap = NULL; /* the program hears of each once */
         options.on_end = NULL;
@@ -78,7 +78,7 @@ int muster_pool_open(muster_space *space, muster_destination from,
         return api_fail(MUSTER_EINVAL, "the handler is NULL");
     if (size == 0 || size > MUSTER_MAX_POOL)
         return api_fail(MUSTER_EINVAL, "a pool has 1 to %d handlers", MUSTER_MAX_POOL);
-    muster_pool *made = calloc(1, sizeof *made + size * sizeof(struct worker));
+    muster_pool *made = calloc(1, sizeof *made + size * sizeof(struct pool_worker));
     if (!made)
         return api_no_memory();
     *made = (muster_pool){handler, arg, size};

@@ -32,7 +32,7 @@ int consumer_check(const muster_consumer *consumer)
 int consumer_take(muster_consumer *consumer, size_t limit, int64_t timeout_ms,
                   muster_future **future)
 {
-    struct order order = {WIRE_TAKE, .as_messages = true, .takes = &consumer->takes};
+    struct call_order order = {WIRE_TAKE, .as_messages = true, .takes = &consumer->takes};
     muster_fetch how = {timeout_ms, limit, .lease_ms = RECEIPT_LEASE_MS, .attended = true};
 
     return fetch_submit(&consumer->tuples, order, consumer->pattern, &how, future);
@@ -135,7 +135,7 @@ static int read_page(muster_consumer *browser)
 {
     muster_tuple last = {.place = browser->place, .end_id = browser->end_id};
     muster_fetch how = {.limit = BROWSE_PAGE, .after = last.end_id ? &last : NULL};
-    struct order order = {WIRE_READ, .as_messages = true};
+    struct call_order order = {WIRE_READ, .as_messages = true};
     muster_future *future = NULL;
     int status = consumer_check(browser);
 

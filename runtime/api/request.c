@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "muster/send.h"
+#include "runtime/api/await.h"
 #include "runtime/api/consumer.h"
 #include "runtime/api/fetch.h"
 #include "runtime/api/message.h"
@@ -14,7 +15,7 @@
 struct mailbox {
     struct list link;
     struct temporary *queue;
-    struct address address;
+    struct route_path address;
     muster_space tuples; /* of no context; its name is the queue's path */
     muster_template *pattern;
     muster_future *take;
@@ -91,7 +92,7 @@ static int take_replies(struct mailbox *mailbox)
 {
     static const muster_fetch how = {MUSTER_FOREVER, MUSTER_MAX_FETCH, .lease_ms = RECEIPT_LEASE_MS,
                                      .attended = true};
-    struct order order = {WIRE_TAKE, .as_messages = true};
+    struct call_order order = {WIRE_TAKE, .as_messages = true};
     int status = fetch_submit(&mailbox->tuples, order, mailbox->pattern, &how, &mailbox->take);
 
     if (!status)
@@ -122,7 +123,7 @@ static int open_mailbox(muster_space *space, struct mailbox **made)
     list_append(&space->engine->mailboxes, &mailbox->link);
     if ((status = template_of_selector(&mailbox->pattern, slice_of(""))) ||
         (status = temporary_make(space, MUSTER_QUEUE, &mailbox->queue, NULL)) ||
-        (status = address_make(&mailbox->address, space, PATH_QUEUE, mailbox->queue->name))) {
+        (status = route_path_make(&mailbox->address, space, PATH_QUEUE, mailbox->queue->name))) {
         close_mailbox(mailbox);
         return status;
     }

@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 
-#include "base/utf8.h"
 #include "runtime/api/handle.h"
 #include "runtime/api/status.h"
 
@@ -21,18 +20,11 @@ muster_destination muster_subscription(const char *name)
     return (muster_destination){MUSTER_SUBSCRIPTION, name};
 }
 
-int check_text(const char *what, const char *text)
-{
-    if (text && !utf8_valid(text, strlen(text)))
-        return api_fail(MUSTER_EINVAL, "%s is not valid UTF-8", what);
-    return MUSTER_OK;
-}
-
 int route_to(struct route *route, struct slice scope, muster_destination to)
 {
     struct path path = {PATH_PUBLISHED, .scope = scope};
     struct slice name = slice_of(to.name);
-    int status = check_text("the destination's name", to.name);
+    int status = api_check_text("the destination's name", to.name);
 
     if (status)
         return status;
@@ -51,14 +43,14 @@ int route_to(struct route *route, struct slice scope, muster_destination to)
     return status;
 }
 
-int address_make(struct address *address, const muster_space *space, enum path_kind kind,
-                 const char *name)
+int route_path_make(struct route_path *address, const muster_space *space, enum path_kind kind,
+                    const char *name)
 {
     const char *client_id = space->engine->names.client_id;
     bool is_subscription = kind == PATH_DURABLE || kind == PATH_SHARED;
     struct path path = {kind, slice_of(name), space->name};
     char scoped[PATH_MAX_BYTES];
-    int status = check_text("the name", name);
+    int status = api_check_text("the name", name);
 
     if (status || (status = path_check(&path, api_error())))
         return status;
@@ -75,12 +67,13 @@ int address_make(struct address *address, const muster_space *space, enum path_k
     return MUSTER_OK;
 }
 
-int address_of(struct address *address, const muster_space *space, muster_destination destination)
+int route_path_of(struct route_path *address, const muster_space *space,
+                  muster_destination destination)
 {
     if (destination.kind != MUSTER_QUEUE && destination.kind != MUSTER_SUBSCRIPTION)
         return api_fail(MUSTER_EINVAL,
                         "a topic keeps no messages; name a queue or a durable subscription");
-    return address_make(address, space,
-                        destination.kind == MUSTER_QUEUE ? PATH_QUEUE : PATH_DURABLE,
-                        destination.name);
+    return route_path_make(address, space,
+                           destination.kind == MUSTER_QUEUE ? PATH_QUEUE : PATH_DURABLE,
+                           destination.name);
 }

@@ -17,20 +17,18 @@ struct route {
 int route_to(struct route *route, struct slice scope, muster_destination to);
 
 /* A path, with a final NUL. */
-struct address {
+struct route_path {
     struct slice path;
     char text[PATH_MAX_BYTES + 1];
 };
 
 /* A client id goes before the name of a subscription, unless that is a temporary one. */
-int address_make(struct address *address, const muster_space *space, enum path_kind kind,
-                 const char *name);
+int route_path_make(struct route_path *address, const muster_space *space, enum path_kind kind,
+                    const char *name);
 
 /* Of a queue or a durable subscription. */
-int address_of(struct address *address, const muster_space *space, muster_destination destination);
-
-/* `what` is "the selector", say. The text may be NULL. */
-int check_text(const char *what, const char *text);
+int route_path_of(struct route_path *address, const muster_space *space,
+                  muster_destination destination);
 
 static inline bool name_is_temporary(const char *name)
 {

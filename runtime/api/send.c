@@ -1,11 +1,12 @@
 /* Sending and publishing, which are writes to a destination's path. */
 #include "muster/send.h"
 
+#include "runtime/api/await.h"
 #include "runtime/api/message.h"
 #include "runtime/api/status.h"
 #include "runtime/api/write.h"
 
-static int pack_message(struct buffer *out, const muster_space *space, struct step *step,
+static int pack_message(struct buffer *out, const muster_space *space, struct write_step *step,
                         size_t index)
 {
     muster_message *message = ((muster_message *const *)step->things)[index];
@@ -21,7 +22,7 @@ int muster_send_async(muster_space *space, muster_destination to, muster_message
                       size_t count, muster_future **future)
 {
     struct route route;
-    struct step step = {.count = count, pack_message, messages, &route};
+    struct write_step step = {.count = count, pack_message, messages, &route};
     int status = route_to(&route, space->name, to);
 
     return status ? status : step_run(space, &step, future);
@@ -31,7 +32,7 @@ int muster_send_tuples_async(muster_space *space, const char *queue, muster_tupl
                              size_t count, muster_future **future)
 {
     struct route route;
-    struct step step = {.count = count, step_pack_tuple, tuples, &route.path};
+    struct write_step step = {.count = count, step_pack_tuple, tuples, &route.path};
     /* All topics have one path. */
     int status = route_to(&route, space->name, queue ? muster_queue(queue) : muster_topic("any"));
 
@@ -40,9 +41,7 @@ int muster_send_tuples_async(muster_space *space, const char *queue, muster_tupl
 
 int muster_send(muster_space *space, muster_destination to, muster_message *message)
 {
-    muster_future *future = NULL;
-    int status = AWAIT(space, future, muster_send_async(space, to, &message, 1, &future));
-    return await_size(future, status, NULL);
+    return AWAIT_SIZE(NULL, muster_send_async, space, to, &message, 1);
 }
 
 static int send_format(muster_space *space, muster_destination to, const char *format,

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/utf8.h"
 #include "muster/listen.h"
 
 struct error *api_error(void)
@@ -38,6 +39,13 @@ int api_check_priority(int priority)
     if (priority >= 0 && priority <= MUSTER_MAX_PRIORITY)
         return MUSTER_OK;
     return api_fail(MUSTER_EINVAL, "a priority runs from 0 to %d", MUSTER_MAX_PRIORITY);
+}
+
+int api_check_text(const char *what, const char *text)
+{
+    if (text && !utf8_valid(text, strlen(text)))
+        return api_fail(MUSTER_EINVAL, "%s is not valid UTF-8", what);
+    return MUSTER_OK;
 }
 
 int muster_fail(const char *format, ...)

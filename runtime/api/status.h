@@ -7,6 +7,7 @@
 struct error *api_error(void);
 
 #define api_fail(status, ...) error_set(api_error(), status, __VA_ARGS__)
+#define api_closed() api_fail(MUSTER_ECANCELED, "the connection has been closed")
 #define api_no_memory() error_no_memory(api_error())
 
 #define api_cannot_block()                                                                         \
@@ -17,5 +18,6 @@ struct error *api_error(void);
 int api_check_duration(const char *what, int64_t ms);
 int api_check_timeout(int64_t timeout_ms);
 int api_check_priority(int priority);
+int api_check_text(const char *what, const char *text); /* which may be NULL */
 
 #endif

@@ -9,7 +9,7 @@
 
 static const struct stream_events no_events;
 
-static void free_if_unused(struct stream *stream)
+static void free_if_unused(struct call_stream *stream)
 {
     if (stream->in_client || stream->with_owner)
         return;
@@ -17,7 +17,7 @@ static void free_if_unused(struct stream *stream)
     free(stream);
 }
 
-static void report_start(struct stream *stream, const struct error *failure)
+static void report_start(struct call_stream *stream, const struct error *failure)
 {
     muster_future *start = stream->start;
 
@@ -27,7 +27,7 @@ static void report_start(struct stream *stream, const struct error *failure)
         future_complete(start, failure);
 }
 
-static void report_event(struct stream *stream, struct reader *reply)
+static void report_event(struct call_stream *stream, struct reader *reply)
 {
     const struct stream_events *events = stream->events;
     uint64_t kind = read_uint(reply);
@@ -50,7 +50,7 @@ static void report_event(struct stream *stream, struct reader *reply)
 
 static void on_reply(struct call *call, enum wire_reply kind, struct reader *reply)
 {
-    struct stream *stream = CONTAINER_OF(call, struct stream, call);
+    struct call_stream *stream = CONTAINER_OF(call, struct call_stream, call);
     struct runner *runner = &stream->engine->runner;
 
     runner_lock(runner);
@@ -65,7 +65,7 @@ static void on_reply(struct call *call, enum wire_reply kind, struct reader *rep
 
 static void on_failure(struct call *call, const struct error *error)
 {
-    struct stream *stream = CONTAINER_OF(call, struct stream, call);
+    struct call_stream *stream = CONTAINER_OF(call, struct call_stream, call);
     struct runner *runner = &stream->engine->runner;
 
     runner_lock(runner);
@@ -79,12 +79,14 @@ static void on_failure(struct call *call, const struct error *error)
     runner_unlock(runner);
 }
 
-static int submit(struct engine *engine, enum wire_op op, size_t arg_count, struct stream **stream,
-                  muster_future **start)
+static int submit(struct engine *engine, enum wire_op op, size_t arg_count,
+                  struct call_stream **stream, muster_future **start)
 {
+    if (!engine->link)
+        return api_closed();
     struct slice args = buffer_slice(&engine->args);
     bool packed = args.data && !engine->args.failed;
-    struct stream *made = packed ? calloc(1, sizeof *made + args.size) : NULL;
+    struct call_stream *made = packed ? calloc(1, sizeof *made + args.size) : NULL;
 
     if (!made || (start && future_new(engine, &made->start))) {
         free(made);
@@ -112,13 +114,13 @@ static int submit(struct engine *engine, enum wire_op op, size_t arg_count, stru
     return MUSTER_OK;
 }
 
-int stream_watch(struct engine *engine, struct stream **stream, muster_future **start)
+int stream_watch(struct engine *engine, struct call_stream **stream, muster_future **start)
 {
     return submit(engine, WIRE_WATCH, 2, stream, start);
 }
 
 int stream_attach(struct engine *engine, struct slice path, const struct filter *filter,
-                  bool shared, struct stream **stream, muster_future **start)
+                  bool shared, struct call_stream **stream, muster_future **start)
 {
     struct buffer *args = &engine->args;
 
@@ -133,7 +135,7 @@ int stream_attach(struct engine *engine, struct slice path, const struct filter 
     return submit(engine, WIRE_ATTACH, 7, stream, start);
 }
 
-void stream_listen(struct stream *stream, const struct stream_events *events, void *owner)
+void stream_listen(struct call_stream *stream, const struct stream_events *events, void *owner)
 {
     stream->events = events ? events : &no_events;
     stream->owner = owner;
@@ -143,7 +145,7 @@ void stream_listen(struct stream *stream, const struct stream_events *events, vo
  * A cancellation overtakes the calls that are not yet framed. Those go first here, since they may
  * send to a queue, or acknowledge its messages, that ends with this attachment.
  */
-static void cancel(struct stream *stream)
+static void cancel(struct call_stream *stream)
 {
     struct client *client = link_client(stream->engine->link);
     struct slice bytes;
@@ -154,7 +156,7 @@ static void cancel(struct stream *stream)
     client_cancel(client, &stream->call);
 }
 
-void stream_close(struct stream *stream)
+void stream_close(struct call_stream *stream)
 {
     if (!stream)
         return;

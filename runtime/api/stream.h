@@ -8,7 +8,7 @@
 #include "muster/watch.h"
 #include "pubsub/filter.h"
 #include "runtime/api/handle.h"
-#include "runtime/api/tuple.h"
+#include "runtime/api/item.h"
 
 /* Any of them may be NULL, and any may close the stream. */
 struct stream_events {
@@ -19,7 +19,7 @@ struct stream_events {
     void (*on_end)(void *owner, const struct error *cause, bool news);
 };
 
-struct stream {
+struct call_stream {
     struct call call;
     struct engine *engine;
     bool in_client, with_owner; /* it is freed once it is neither */
@@ -34,13 +34,13 @@ struct stream {
 /* These make a stream that has no events until they are given. `start` may be NULL. */
 
 /* Its arguments are in the engine's buffer. */
-int stream_watch(struct engine *engine, struct stream **stream, muster_future **start);
+int stream_watch(struct engine *engine, struct call_stream **stream, muster_future **start);
 int stream_attach(struct engine *engine, struct slice path, const struct filter *filter,
-                  bool shared, struct stream **stream, muster_future **start);
+                  bool shared, struct call_stream **stream, muster_future **start);
 
-void stream_listen(struct stream *stream, const struct stream_events *events, void *owner);
+void stream_listen(struct call_stream *stream, const struct stream_events *events, void *owner);
 
 /* No event follows. The stream may be NULL. */
-void stream_close(struct stream *stream);
+void stream_close(struct call_stream *stream);
 
 #endif

@@ -1,12 +1,12 @@
 /* The calls that answer with figures. */
 #include "base/pack.h"
-#include "runtime/api/future.h"
+#include "runtime/api/await.h"
 #include "runtime/api/template.h"
 
 static int survey(muster_space *space, enum wire_op op, const muster_template *pattern,
                   int64_t timeout_ms, muster_future **future)
 {
-    struct order order = {op, CALL_LOOKS, .arg_count = 2, .timeout_ms = timeout_ms};
+    struct call_order order = {op, CALL_LOOKS, .arg_count = 2, .timeout_ms = timeout_ms};
     struct buffer *args = handle_lock(space);
 
     pack_str(args, space->name);
@@ -55,14 +55,12 @@ int muster_unwanted_async(muster_space *space, const muster_template *pattern,
 
 int muster_unwanted(muster_space *space, const muster_template *pattern, size_t *count)
 {
-    muster_future *future = NULL;
-    int status = AWAIT(space, future, muster_unwanted_async(space, pattern, &future));
-    return await_size(future, status, count);
+    return AWAIT_SIZE(count, muster_unwanted_async, space, pattern);
 }
 
 static int ask_stats(muster_space *space, enum wire_op op, muster_future **future)
 {
-    struct order order = {op, .safety = CALL_LOOKS};
+    struct call_order order = {op, .safety = CALL_LOOKS};
 
     handle_lock(space);
     return handle_unlock(space, future_submit(space->engine, &order, future));

@@ -3,14 +3,14 @@
 #include <stdlib.h>
 
 #include "muster/destination.h"
-#include "runtime/api/future.h"
+#include "runtime/api/await.h"
 #include "runtime/api/route.h"
 #include "runtime/api/status.h"
 
 static int start(muster_space *space, struct temporary *temporary, muster_future **future)
 {
-    struct address address;
-    int status = address_make(&address, space, PATH_QUEUE, temporary->name);
+    struct route_path address;
+    int status = route_path_make(&address, space, PATH_QUEUE, temporary->name);
 
     if (status)
         return status;

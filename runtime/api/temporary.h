@@ -11,7 +11,7 @@
 struct temporary {
     muster_destination_kind kind;
     uint64_t number;
-    struct stream *stream; /* of a queue */
+    struct call_stream *stream; /* of a queue */
     size_t consumers;
     char name[TEMPORARY_NAME_SIZE];
     struct slice scope;

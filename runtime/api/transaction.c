@@ -2,12 +2,14 @@
 
 #include "base/pack.h"
 #include "muster/transaction.h"
+#include "runtime/api/await.h"
 #include "runtime/api/context.h"
 #include "runtime/api/status.h"
-#include "runtime/api/tuple.h"
+#include "runtime/api/token.h"
 
 /* The commit finishes the context's receipts in any case, and must not name one twice. */
-static int add_tokens(struct items *items, const struct context *context, const struct step *step)
+static int add_tokens(struct pending_items *items, const struct context *context,
+                      const struct write_step *step)
 {
     for (size_t i = 0; i < step->token_count; i++) {
         uint64_t token;
@@ -22,9 +24,10 @@ static int add_tokens(struct items *items, const struct context *context, const 
     return MUSTER_OK;
 }
 
-int pending_add(muster_space *space, struct step *step, muster_future **future)
+int pending_add(muster_space *space, struct write_step *step, muster_future **future)
 {
-    struct items *writes = &space->transaction->writes, *tokens = &space->transaction->tokens;
+    struct pending_items *writes = &space->transaction->writes,
+                         *tokens = &space->transaction->tokens;
     size_t writes_size = writes->bytes.size, tokens_size = tokens->bytes.size;
     size_t token_count = tokens->count;
 
@@ -78,7 +81,7 @@ void pending_undo(struct pending *transaction, struct engine *engine)
     futures_withdraw(&transaction->takes, MUSTER_EROLLBACK);
 }
 
-static void pack_items(struct buffer *out, const struct items *items, size_t more)
+static void pack_items(struct buffer *out, const struct pending_items *items, size_t more)
 {
     pack_array(out, items->count + more);
     pack_raw(out, buffer_slice(&items->bytes));
@@ -89,12 +92,12 @@ static int commit(struct context *context, struct buffer *args, muster_future **
 {
     struct pending *transaction = &context->pending;
     size_t received = receipts_count(&context->receipts);
-    struct step step = {.token_count = transaction->tokens.count + received,
-                        .count = transaction->writes.count,
-                        .durable = transaction->durable};
-    struct order order = {.commits = true,
-                          .receipts = &context->receipts,
-                          .redelivery_ms = context_redelivery_ms(context)};
+    struct write_step step = {.token_count = transaction->tokens.count + received,
+                              .count = transaction->writes.count,
+                              .durable = transaction->durable};
+    struct call_order order = {.commits = true,
+                               .receipts = &context->receipts,
+                               .redelivery_ms = context_redelivery_ms(context)};
 
     if (context->mode != MUSTER_TRANSACTED)
         return api_fail(MUSTER_EINVAL, "this handle is not a transaction: see muster_begin");

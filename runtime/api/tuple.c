@@ -2,12 +2,10 @@
 
 #include <stdlib.h>
 
-#include "base/pack.h"
 #include "base/utf8.h"
+#include "base/value.h"
 #include "runtime/api/format.h"
 #include "runtime/api/status.h"
-
-#define HEX_DIGITS "0123456789abcdef"
 
 muster_tuple *muster_tuple_new(void)
 {
@@ -158,8 +156,12 @@ const char *muster_tuple_str(muster_tuple *tuple, size_t position)
     const struct buffer *items = &tuple->fields.positional;
     muster_value value = muster_tuple_field(tuple, position);
 
-    if (value.type != MUSTER_STR || !(tuple->strings || (tuple->strings = malloc(items->size + 1))))
+    if (value.type != MUSTER_STR)
         return NULL;
+    if (!tuple->strings && !(tuple->strings = malloc(items->size + 1))) {
+        (void)api_no_memory();
+        return NULL;
+    }
     char *text = tuple->strings + (value.data - items->data);
     slice_copy(text, value_bytes(&value));
     text[value.size] = '\0';
@@ -189,146 +191,4 @@ int64_t muster_tuple_lifetime(const muster_tuple *tuple)
 const char *muster_tuple_reason(const muster_tuple *tuple)
 {
     return tuple->reason;
-}
-
-/* False unless the msgpack is an array that ends with a map. */
-static bool split_tuple(struct item *item, struct slice msgpack)
-{
-    const char *start = value_enter(msgpack.data, &item->fields);
-
-    if (item->fields.type != MUSTER_ARRAY || item->fields.count == 0)
-        return false;
-    const char *end = value_skip(start, --item->fields.count);
-    item->fields.size = (size_t)(end - start);
-    const char *pairs = value_enter(end, &item->names);
-    item->names.size = (size_t)(msgpack.data + msgpack.size - pairs);
-    return item->names.type == MUSTER_MAP;
-}
-
-bool item_read(struct item *item, struct reader *reader)
-{
-    bool well_formed = split_tuple(item, read_raw(reader));
-
-    item->priority = (int)read_uint(reader);
-    item->place = read_uint(reader);
-    item->attempts = (int)read_uint(reader);
-    item->token = read_uint(reader);
-    item->reason = reader->left > 0 ? read_str(reader) : slice_of(NULL);
-    item->lifetime_ms = read_int(reader);
-    if (item->lifetime_ms && item->reason.size == 0) /* it only stood in the way */
-        item->reason = slice_of(NULL);
-    return well_formed && !reader->bad;
-}
-
-muster_tuple *tuple_from_item(const struct item *item)
-{
-    muster_tuple *tuple = malloc(sizeof *tuple);
-
-    if (!tuple)
-        return NULL;
-    *tuple = (muster_tuple){
-        .fields = {.arity = item->fields.count, .name_count = item->names.count},
-        .priority = item->priority,
-        .fetched = true,
-        .place = item->place,
-        .token = item->token,
-        .attempts = item->attempts,
-        .reason = item->reason.data ? strndup(item->reason.data, item->reason.size) : NULL,
-        .lifetime_ms = item->lifetime_ms,
-    };
-    buffer_append(&tuple->fields.positional, item->fields.data, item->fields.size);
-    buffer_append(&tuple->fields.named, item->names.data, item->names.size);
-    if (!tuple->fields.positional.failed && !tuple->fields.named.failed &&
-        (tuple->reason || !item->reason.data))
-        return tuple;
-    muster_tuple_free(tuple);
-    return NULL;
-}
-
-struct item tuple_as_item(const muster_tuple *tuple)
-{
-    return (struct item){
-        .fields = muster_tuple_fields(tuple),
-        .names = muster_tuple_names(tuple),
-        .priority = tuple->priority,
-        .attempts = tuple->attempts,
-        .place = tuple->place,
-        .token = tuple->lease[0] ? tuple->token : 0,
-        .reason = slice_of(tuple->reason),
-    };
-}
-
-static bool is_plain(const struct manner *manner)
-{
-    return !manner->ttl_ms && !manner->delay_ms && !manner->key && !manner->transient;
-}
-
-void write_begin(struct buffer *out, struct slice space, const struct manner *manner)
-{
-    pack_array(out, is_plain(manner) ? 3 : 7);
-    pack_str(out, space);
-}
-
-void write_end(struct buffer *out, const struct manner *manner)
-{
-    pack_int(out, manner->priority);
-    if (is_plain(manner))
-        return;
-    pack_int(out, manner->ttl_ms);
-    pack_int(out, manner->delay_ms);
-    pack_str(out, slice_of(manner->key));
-    pack_bool(out, manner->transient);
-}
-
-int tuple_pack_write(struct buffer *out, struct slice space, const muster_tuple *tuple)
-{
-    if (!tuple)
-        return api_fail(MUSTER_EINVAL, "a tuple is NULL");
-    if (tuple->transient && tuple->key)
-        return api_fail(MUSTER_EINVAL, "a transient tuple cannot have a unique key");
-    struct manner manner = {tuple->priority, tuple->ttl_ms, tuple->delay_ms, tuple->key,
-                            tuple->transient};
-
-    write_begin(out, space, &manner);
-    pack_array(out, tuple->fields.arity + 1);
-    pack_raw(out, buffer_slice(&tuple->fields.positional));
-    pack_map(out, tuple->fields.name_count);
-    pack_raw(out, buffer_slice(&tuple->fields.named));
-    write_end(out, &manner);
-    return MUSTER_OK;
-}
-
-/* The letter keeps a token from ever reading as a number or an option. */
-void token_format(char text[TOKEN_SIZE], uint64_t token)
-{
-    text[0] = 'L';
-    for (size_t i = TOKEN_SIZE - 2; i > 0; i--, token >>= 4)
-        text[i] = HEX_DIGITS[token & 0xf];
-    text[TOKEN_SIZE - 1] = '\0';
-}
-
-int token_parse(const char *text, uint64_t *token)
-{
-    if (!text)
-        return api_fail(MUSTER_EINVAL, "a lease's token is NULL");
-    if (text[0] != 'L' || strspn(text + 1, HEX_DIGITS) != TOKEN_SIZE - 2 || text[TOKEN_SIZE - 1])
-        return api_fail(MUSTER_EINVAL,
-                        "\"%.40s\" is not a lease's token, which is L and 16 hexadecimal digits",
-                        text);
-    *token = 0;
-    for (const char *digit = text + 1; *digit; digit++)
-        *token = *token << 4 | (uint64_t)(*digit <= '9' ? *digit - '0' : *digit - 'a' + 10);
-    return MUSTER_OK;
-}
-
-int tokens_pack(struct buffer *out, const char *const *tokens, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        uint64_t token;
-        int status = token_parse(tokens[i], &token);
-        if (status)
-            return status;
-        pack_uint(out, token);
-    }
-    return MUSTER_OK;
 }

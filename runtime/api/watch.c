@@ -3,14 +3,14 @@
 #include <stdlib.h>
 
 #include "base/pack.h"
+#include "runtime/api/await.h"
 #include "runtime/api/backlog.h"
-#include "runtime/api/future.h"
 #include "runtime/api/status.h"
 #include "runtime/api/stream.h"
 #include "runtime/api/template.h"
 
 struct muster_watcher {
-    struct stream *stream;
+    struct call_stream *stream;
     size_t refs; /* the program's, and one for each call that is waiting */
     muster_event_cb *callback;
     void *arg;

@@ -2,9 +2,10 @@
 
 #include "base/pack.h"
 #include "muster/lease.h"
+#include "runtime/api/await.h"
 #include "runtime/api/context.h"
+#include "runtime/api/item.h"
 #include "runtime/api/status.h"
-#include "runtime/api/tuple.h"
 
 static int check_size(size_t bytes)
 {
@@ -15,7 +16,7 @@ static int check_size(size_t bytes)
                     MUSTER_MAX_STEP_BYTES >> 20);
 }
 
-int step_pack_writes(struct buffer *out, const muster_space *space, struct step *step)
+int step_pack_writes(struct buffer *out, const muster_space *space, struct write_step *step)
 {
     int status = MUSTER_OK;
 
@@ -25,7 +26,8 @@ int step_pack_writes(struct buffer *out, const muster_space *space, struct step 
     return status;
 }
 
-static int complete_order(const struct engine *engine, const struct step *step, struct order *order)
+static int complete_order(const struct engine *engine, const struct write_step *step,
+                          struct call_order *order)
 {
     order->op = WIRE_WRITE;
     order->safety = step->durable || step->count == 0 ? CALL_ONCE
@@ -34,7 +36,7 @@ static int complete_order(const struct engine *engine, const struct step *step, 
     return check_size(engine->args.size);
 }
 
-int step_submit(struct engine *engine, const struct step *step, struct order *order,
+int step_submit(struct engine *engine, const struct write_step *step, struct call_order *order,
                 muster_future **future)
 {
     int status = complete_order(engine, step, order);
@@ -43,11 +45,11 @@ int step_submit(struct engine *engine, const struct step *step, struct order *or
     return status ? status : future_submit(engine, order, future);
 }
 
-int step_run(muster_space *space, struct step *step, muster_future **future)
+int step_run(muster_space *space, struct write_step *step, muster_future **future)
 {
     struct buffer *args = handle_lock(space);
     /* With no tokens after the writes, the node need not pass over those to find them. */
-    struct order order = {.arg_count = step->token_count ? 2 : 1};
+    struct call_order order = {.arg_count = step->token_count ? 2 : 1};
 
     if (space->transaction)
         return handle_unlock(space, pending_add(space, step, future));
@@ -61,7 +63,8 @@ int step_run(muster_space *space, struct step *step, muster_future **future)
     return handle_unlock(space, status);
 }
 
-int step_pack_tuple(struct buffer *out, const muster_space *space, struct step *step, size_t index)
+int step_pack_tuple(struct buffer *out, const muster_space *space, struct write_step *step,
+                    size_t index)
 {
     (void)space;
     const muster_tuple *tuple = ((muster_tuple *const *)step->things)[index];
@@ -75,19 +78,15 @@ int step_pack_tuple(struct buffer *out, const muster_space *space, struct step *
 int muster_finish_async(muster_space *space, const char *const *tokens, size_t token_count,
                         muster_tuple *const *results, size_t result_count, muster_future **future)
 {
-    struct step step = {tokens,          token_count,       result_count,
-                        step_pack_tuple, .things = results, &space->name};
+    struct write_step step = {tokens,          token_count,       result_count,
+                              step_pack_tuple, .things = results, &space->name};
     return step_run(space, &step, future);
 }
 
 int muster_finish_many(muster_space *space, const char *const *tokens, size_t token_count,
                        muster_tuple *const *results, size_t result_count)
 {
-    muster_future *future = NULL;
-    int status =
-        AWAIT(space, future,
-              muster_finish_async(space, tokens, token_count, results, result_count, &future));
-    return await_size(future, status, NULL);
+    return AWAIT_SIZE(NULL, muster_finish_async, space, tokens, token_count, results, result_count);
 }
 
 int muster_finish(muster_space *space, const char *token, const muster_tuple *result)
@@ -104,9 +103,7 @@ int muster_write_async(muster_space *space, muster_tuple *const *tuples, size_t 
 int muster_write_many(muster_space *space, muster_tuple *const *tuples, size_t count,
                       size_t *written)
 {
-    muster_future *future = NULL;
-    int status = AWAIT(space, future, muster_write_async(space, tuples, count, &future));
-    return await_size(future, status, written);
+    return AWAIT_SIZE(written, muster_write_async, space, tuples, count);
 }
 
 int muster_write(muster_space *space, const muster_tuple *tuple)

@@ -110,12 +110,12 @@ static void give_up(struct link *link, const struct error *cause)
 
 static void give_up_trying(struct link *link)
 {
-    const struct standing *standing = rota_most_telling(link->rota);
-    const struct error *why = standing->outcome ? &standing->cause : &silent;
-    const char *name = standing->outcome ? standing->name : link->transport->name;
+    const struct rota_entry *entry = rota_most_telling(link->rota);
+    const struct error *why = entry->outcome ? &entry->cause : &silent;
+    const char *name = entry->outcome ? entry->name : link->transport->name;
     struct error cause = *why;
 
-    if (standing->outcome == OUTCOME_UNABLE)
+    if (entry->outcome == OUTCOME_UNABLE)
         error_format(&cause, why->status, "the node at %s cannot serve (%s)", name, why->text);
     else if (why->status == MUSTER_EUNREACHABLE)
         error_format(&cause, why->status, "%s %s (%s)",

@@ -15,7 +15,7 @@ enum outcome {
     OUTCOME_UNABLE,  /* the node is there, but cannot serve yet */
 };
 
-struct standing {
+struct rota_entry {
     const char *name;
     enum outcome outcome;
     struct error cause;
@@ -24,7 +24,7 @@ struct standing {
 
 struct rota {
     size_t count, next;
-    struct standing standings[];
+    struct rota_entry entries[];
 };
 
 /* To be freed with free. NULL if memory ran out. */
@@ -41,6 +41,6 @@ void rota_note(struct rota *rota, const char *name, enum outcome outcome, const 
 size_t rota_count(const struct rota *rota, enum outcome outcome);
 
 /* The address that best explains why there is no connection. */
-const struct standing *rota_most_telling(const struct rota *rota);
+const struct rota_entry *rota_most_telling(const struct rota *rota);
 
 #endif

@@ -11,7 +11,7 @@ enum {
     REST_MS = 50,
 };
 
-struct listener {
+struct server_socket {
     uv_poll_t poll;
     uv_timer_t rest;
     int fd, open_handles;
@@ -24,13 +24,13 @@ static void on_callers(uv_poll_t *poll, int status, int ready);
 
 static void on_rested(uv_timer_t *rest)
 {
-    struct listener *listener = rest->data;
+    struct server_socket *listener = rest->data;
     uv_poll_start(&listener->poll, UV_READABLE, on_callers);
 }
 
 static void on_callers(uv_poll_t *poll, int status, int ready)
 {
-    struct listener *listener = poll->data;
+    struct server_socket *listener = poll->data;
     int fd = 0;
 
     (void)ready;
@@ -47,13 +47,14 @@ static void on_callers(uv_poll_t *poll, int status, int ready)
     }
 }
 
-static struct listener *add_listener(struct server *server, const struct address *address, int fd)
+static struct server_socket *add_listener(struct server *server, const struct address *address,
+                                          int fd)
 {
-    struct listener *listener = malloc(sizeof *listener);
+    struct server_socket *listener = malloc(sizeof *listener);
 
     if (listener)
-        *listener =
-            (struct listener){.fd = fd, .open_handles = 2, .server = server, .address = *address};
+        *listener = (struct server_socket){
+            .fd = fd, .open_handles = 2, .server = server, .address = *address};
     if (!listener || uv_poll_init_socket(server->peers.loop, &listener->poll, fd)) {
         free(listener);
         close(fd);
@@ -68,14 +69,14 @@ static struct listener *add_listener(struct server *server, const struct address
 
 static void on_listener_closed(uv_handle_t *handle)
 {
-    struct listener *listener = handle->data;
+    struct server_socket *listener = handle->data;
 
     if (--listener->open_handles == 0)
         free(listener);
 }
 
 /* The file goes while the socket still answers, so that it cannot be a successor's by then. */
-static void close_listener(struct listener *listener)
+static void close_listener(struct server_socket *listener)
 {
     if (listener->address.local.sun_family)
         unlink(listener->address.local.sun_path);
@@ -100,7 +101,7 @@ int server_listen(struct server *server, const struct address *address, const ch
     int status = listen_open(&chosen, server->peers.tls, fds, &count, error);
 
     for (size_t i = 0; i < count; i++) {
-        const struct listener *listener = add_listener(server, &chosen, fds[i]);
+        const struct server_socket *listener = add_listener(server, &chosen, fds[i]);
         if (listener)
             *bound = listener->address.url;
         else
@@ -114,7 +115,7 @@ void server_close(struct server *server)
     struct list *link;
 
     while ((link = list_shift(&server->listeners)))
-        close_listener(CONTAINER_OF(link, struct listener, link));
+        close_listener(CONTAINER_OF(link, struct server_socket, link));
     peers_close(&server->peers);
     tls_context_free(server->peers.tls);
 }

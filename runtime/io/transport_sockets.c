@@ -14,8 +14,7 @@ struct lookup {
 
 struct target {
     struct address address;
-    size_t
-        misses; /* attempts that heard nothing, each of which moves on among a host's addresses */
+    size_t misses; /* attempts that heard nothing; each moves on to the host's next address */
 };
 
 struct sockets {
@@ -155,8 +154,7 @@ static void dial(struct transport *transport, size_t index)
         dial_host(sockets, address);
 }
 
-/* On a broken connection the bytes are dropped: reading will end it, after the node's last words.
- */
+/* A broken connection drops the bytes: reading will end it, after the node's last words. */
 static size_t send_bytes(struct transport *transport, struct slice bytes)
 {
     struct channel *channel = sockets_of(transport)->channel;

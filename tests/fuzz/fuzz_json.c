@@ -7,7 +7,7 @@
 
 #include "base/equal.h"
 #include "base/utf8.h"
-#include "runtime/api/tuple.h"
+#include "runtime/api/item.h"
 #include "runtime/program/notation/json.h"
 #include "space/tuple.h"
 #include "tests/fuzz/script.h"

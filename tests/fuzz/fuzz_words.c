@@ -8,7 +8,7 @@
 #include <getopt.h>
 
 #include "runtime/api/template.h"
-#include "runtime/api/tuple.h"
+#include "runtime/api/token.h"
 #include "runtime/io/address.h"
 #include "runtime/io/plan.h"
 #include "runtime/program/notation/placeholder.h"
@@ -36,7 +36,7 @@ static void check_and_free(muster_template *pattern)
     muster_template_free(pattern);
 }
 
-/* The compiler matches a real format with its arguments. Here only %d has any. */
+/* Here only %d has arguments. tests/api/test_format.c tries the other conversions. */
 static void try_format(const char *format)
 {
     int count = 0;
