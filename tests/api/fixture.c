@@ -197,6 +197,25 @@ int site_close(void **scheme)
     return nftw(site.folder, remove_one, 8, FTW_DEPTH | FTW_PHYS);
 }
 
+muster_value unpacked(const char *msgpack)
+{
+    muster_value value;
+
+    OK(muster_unpack(msgpack, strlen(msgpack), &value));
+    return value;
+}
+
+bool is_text(muster_value value, const char *text)
+{
+    return value.type == MUSTER_STR && value.size == strlen(text) &&
+           memcmp(value.data, text, value.size) == 0;
+}
+
+bool is_int(muster_value value, int64_t integer)
+{
+    return value.type == MUSTER_INT && value.integer == integer;
+}
+
 void write_jobs(muster_space *to, int first, int last)
 {
     for (int number = first; number < last; number++) {
@@ -233,6 +252,16 @@ muster_tuple *lease_job(muster_space *from, muster_fetch how)
     return kept(job);
 }
 
+muster_future *start_write(muster_space *to, int number)
+{
+    muster_tuple *job = muster_tuplef("job %d", number);
+    muster_future *future;
+
+    OK(muster_write_async(to, &job, 1, &future));
+    muster_tuple_free(job);
+    return future;
+}
+
 muster_future *start_take(muster_space *from)
 {
     muster_future *future;
@@ -248,6 +277,13 @@ int outcome(muster_future *future)
 
     muster_future_free(future);
     return job ? number_of(job) : status;
+}
+
+muster_future *run_until(uv_loop_t *loop, muster_future *future)
+{
+    while (muster_future_wait(future, 0) == MUSTER_EPENDING)
+        uv_run(loop, UV_RUN_ONCE);
+    return future;
 }
 
 const char *listing_of(muster_space *of, const muster_template *pattern)

@@ -78,6 +78,7 @@ void site_start_node(void);
 #define CHECK(condition) ((condition) ? (void)0 : die(__FILE__, __LINE__, #condition, 0))
 #define FAILS(call, status, words) check_status(__FILE__, __LINE__, #call, call, status, words)
 #define OK(call) FAILS(call, MUSTER_OK, "")
+#define REFUSED(made, words) CHECK(!(made) && strstr(muster_error(), words))
 
 _Noreturn void die(const char *file, int line, const char *what, int status);
 void check_status(const char *file, int line, const char *what, int status, int wanted,
@@ -96,6 +97,11 @@ muster_template *kept_template(muster_template *pattern);
 #define TUPLE(...) kept(muster_tuplef(__VA_ARGS__))
 #define TEMPLATE(...) kept_template(muster_templatef(__VA_ARGS__))
 
+muster_value unpacked(const char *msgpack); /* which has no NUL */
+bool is_text(muster_value value, const char *text);
+bool is_int(muster_value value, int64_t integer);
+#define assert_text(value, text) assert_true(is_text(value, text))
+
 void write_jobs(muster_space *to, int first, int last);
 
 /* Frees the job, and returns its number. */
@@ -107,11 +113,16 @@ int take_job(muster_space *from);
 /* The same under a lease. The tuple is kept. */
 muster_tuple *lease_job(muster_space *from, muster_fetch how);
 
+muster_future *start_write(muster_space *to, int number);
+
 /* Starts a take that waits without limit. */
 muster_future *start_take(muster_space *from);
 
 /* Waits for a future and frees it. Returns its status, or the number of the job that it has. */
 int outcome(muster_future *future);
+
+/* Runs a loop until the future, which it returns, is complete. */
+muster_future *run_until(uv_loop_t *loop, muster_future *future);
 
 /* The second fields of the ready matches, in order: "1 2 3". */
 const char *listing_of(muster_space *of, const muster_template *pattern);

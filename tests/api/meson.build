@@ -16,6 +16,7 @@ foreach name : [
   'destination',
   'closing',
   'cluster',
+  'format',
   'future',
   'group',
   'killed',

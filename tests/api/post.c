@@ -186,17 +186,6 @@ const char *browsed(muster_space *in, muster_destination from, const char *selec
     return words;
 }
 
-bool is_text(muster_value value, const char *text)
-{
-    return value.type == MUSTER_STR && value.size == strlen(text) &&
-           memcmp(value.data, text, value.size) == 0;
-}
-
-bool is_int(muster_value value, int64_t integer)
-{
-    return value.type == MUSTER_INT && value.integer == integer;
-}
-
 struct search {
     const char *kind, *name;
     muster_tuple *found;

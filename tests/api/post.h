@@ -12,6 +12,7 @@
 
 #define ORDERS muster_queue("orders")
 #define DEAD_ORDERS muster_queue("DLQ.orders")
+#define INVOICES muster_queue("invoices")
 #define NEWS muster_topic("news")
 
 /* What these make lasts until the test ends, or until it is given to close_now. */
@@ -56,9 +57,6 @@ const char *drained(muster_consumer *consumer); /* all that has been sent to it 
 const char *browsed(muster_space *in, muster_destination from, const char *selector);
 #define assert_drained(consumer, words) assert_string_equal(drained(consumer), words)
 #define assert_queued(from, words) assert_string_equal(browsed(space, from, NULL), words)
-
-bool is_text(muster_value value, const char *text);
-bool is_int(muster_value value, int64_t integer);
 
 /* An entry of the listing of destinations, which is kept; or NULL. */
 const muster_tuple *listed(muster_space *in, const char *kind, const char *name);

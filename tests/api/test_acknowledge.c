@@ -2,8 +2,6 @@
 #include "tests/api/post.h"
 #include "tests/api/proxy.h"
 
-#define INVOICES muster_queue("invoices")
-
 TEST(automatic_acknowledgement_is_done_when_the_receive_returns)
 {
     muster_space *context = context_of(space, MUSTER_AUTO_ACK);
@@ -204,7 +202,7 @@ TEST(acknowledging_does_not_commit)
 
     send_words(space, ORDERS, "a");
     assert_string_equal(received(consumer_of(transaction, ORDERS), 1), "a");
-    (void)muster_acknowledge(transaction);
+    OK(muster_acknowledge(transaction));
     muster_rollback(transaction);
     assert_queued(ORDERS, "a#2");
     FAILS(muster_commit(context_of(space, MUSTER_CLIENT_ACK)), MUSTER_EINVAL, "transaction");

@@ -19,6 +19,19 @@ WRAP(char *, strdup, (const char *text), (text))
 WRAP(char *, strndup, (const char *text, size_t size), (text, size))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+/* Runs it once for each of its allocations, and once with none failing. Returns how many times. */
+static long fail_each_allocation(void (*program)(void))
+{
+    long nth = 0;
+
+    do {
+        allocations_left = ++nth;
+        program();
+    } while (allocations_left <= 0);
+    allocations_left = 0;
+    return nth;
+}
+
 struct program {
     muster_space *space, *transaction;
     muster_template *pattern;
@@ -77,14 +90,7 @@ static void run(void)
 
 TEST(a_failed_allocation_is_an_error_and_leaves_nothing_behind)
 {
-    long nth = 0;
-
-    do {
-        allocations_left = ++nth;
-        run();
-    } while (allocations_left <= 0);
-    allocations_left = 0;
-    assert_true(nth > 50);
+    assert_true(fail_each_allocation(run) > 50);
 }
 
 struct office {
@@ -169,18 +175,42 @@ static void run_office(void)
 
 TEST(so_it_is_for_queues_and_topics)
 {
-    long nth = 0;
-
-    do {
-        allocations_left = ++nth;
-        run_office();
-    } while (allocations_left <= 0);
-    allocations_left = 0;
-    assert_true(nth > 100);
+    assert_true(fail_each_allocation(run_office) > 100);
 }
 
+static int count_order(muster_space *context, muster_message *order, void *count)
+{
+    (void)context, (void)order;
+    ++*(atomic_int *)count;
+    return MUSTER_OK;
+}
+
+static void run_pool(void)
+{
+    atomic_int handled = 0;
+    muster_pool *pool = NULL;
+    muster_space *own;
+    int status = muster_open(&own, "memory:", NULL);
+
+    if (status || (status = muster_sendf(own, "q", "tea")) ||
+        (status =
+             muster_pool_open(own, muster_queue("q"), NULL, 3, count_order, &handled, &pool))) {
+        CHECK(allocations_left <= 0 && !handled);
+        FAILS(status, status == MUSTER_EUNKNOWN ? status : MUSTER_ENOMEM, "memory");
+    }
+    muster_pool_close(pool);
+    muster_close(own);
+}
+
+TEST(a_pool_that_fails_to_open_has_handled_nothing)
+{
+    assert_true(fail_each_allocation(run_pool) > 30);
+}
+
+static const char *key;
+
 /* A member alone, with a key, that sends a message and delivers it. */
-static void run_member(const char *key)
+static void run_member(void)
 {
     muster_group_event event = {0};
     muster_group *member;
@@ -200,16 +230,8 @@ static void run_member(const char *key)
 
 TEST(so_it_is_for_a_member_of_a_group)
 {
-    const char *key = site_path("", "key");
-    long nth = 0;
-
-    OK(muster_keygen(key));
-    do {
-        allocations_left = ++nth;
-        run_member(key);
-    } while (allocations_left <= 0);
-    allocations_left = 0;
-    assert_true(nth > 10);
+    OK(muster_keygen(key = site_path("", "key")));
+    assert_true(fail_each_allocation(run_member) > 10);
 }
 
 int main(void)
@@ -217,6 +239,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         NOWHERE(a_failed_allocation_is_an_error_and_leaves_nothing_behind),
         NOWHERE(so_it_is_for_queues_and_topics),
+        NOWHERE(a_pool_that_fails_to_open_has_handled_nothing),
         NOWHERE(so_it_is_for_a_member_of_a_group),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,7 +1,5 @@
 /* Closing consumers, contexts and connections while handlers run and messages are held. */
-#include "tests/api/fixture.h"
-
-#define ORDERS muster_queue("orders")
+#include "tests/api/post.h"
 
 /* A context with one listener, whose handler does what the test says. */
 struct desk {
@@ -40,18 +38,10 @@ static int next_delivery(const char *queue, int64_t timeout_ms)
     return count;
 }
 
-static uint64_t messages_in(const char *queue, bool held)
+static int64_t messages_in(const char *name)
 {
-    muster_consumer *browser;
-    const muster_template *all;
-    muster_space *tuples;
-    muster_counts counts;
-
-    OK(muster_browse(space, muster_queue(queue), NULL, &browser));
-    CHECK(muster_consumer_tuples(browser, &tuples, &all));
-    OK(muster_count(tuples, all, &counts));
-    muster_consumer_close(browser);
-    return held ? counts.held : counts.held + counts.ready + counts.delayed;
+    muster_destination queue = muster_queue(name);
+    return depth(queue, "held") + depth(queue, "ready") + depth(queue, "delayed");
 }
 
 #define HANDLER(name)                                                                              \
@@ -77,7 +67,7 @@ TEST(a_handler_may_close_the_last_handle_of_its_connection)
     muster_close(own);
     OK(muster_sendf(space, "orders", "tea"));
     EVENTUALLY(desk.left && figure(space, "connections") == 1);
-    assert_int_equal(messages_in("orders", false), 0);
+    assert_int_equal(messages_in("orders"), 0);
 }
 
 TEST(a_transaction_that_its_handler_closes_rolls_back)
@@ -113,7 +103,7 @@ TEST(two_handlers_may_close_each_other)
     OK(muster_sendf(space, "ann", "tea"));
     OK(muster_sendf(space, "bob", "tea"));
     EVENTUALLY(ann.left && bob.left);
-    EVENTUALLY(messages_in("ann", false) + messages_in("bob", false) == 0);
+    EVENTUALLY(messages_in("ann") + messages_in("bob") == 0);
     muster_close(own);
 }
 
@@ -185,7 +175,7 @@ TEST(a_transaction_commits_what_a_closed_subscriber_received)
     muster_consumer_close(subscriber);
     OK(muster_send(transaction, ORDERS, message));
     OK(muster_commit(transaction));
-    assert_int_equal(messages_in("orders", false), 1);
+    assert_int_equal(messages_in("orders"), 1);
     OK(muster_subscribers(space, "news", &count));
     assert_int_equal(count, 0);
     muster_message_free(message);
@@ -207,14 +197,28 @@ TEST(a_lease_that_the_program_ends_is_no_longer_its_contexts)
     OK(muster_put_back(context, muster_message_headers(got[2])->lease));
     OK(muster_finish(context, muster_message_headers(got[0])->lease, NULL));
     OK(muster_release(context, muster_message_headers(got[3])->lease, 0, NULL));
-    assert_int_equal(messages_in("orders", true), 1);
+    assert_int_equal(depth(ORDERS, "held"), 1);
     OK(muster_acknowledge(context));
-    assert_int_equal(messages_in("orders", true), 0);
-    assert_int_equal(messages_in("orders", false), 2);
+    assert_int_equal(depth(ORDERS, "held"), 0);
+    assert_int_equal(messages_in("orders"), 2);
     for (size_t i = 0; i < COUNT_OF(got); i++)
         muster_message_free(got[i]);
     muster_consumer_close(consumer);
     muster_close(context);
+}
+
+TEST(a_consumers_own_space_refuses_calls_once_its_connection_is_closed)
+{
+    muster_consumer *consumer = consumer_of(space, ORDERS);
+    const muster_template *all;
+    muster_space *tuples;
+    muster_watcher *watcher;
+
+    CHECK(muster_consumer_tuples(consumer, &tuples, &all));
+    muster_close(space);
+    space = NULL;
+    FAILS(muster_count(tuples, all, NULL), MUSTER_ECANCELED, "has been closed");
+    FAILS(muster_watch(tuples, all, &watcher), MUSTER_ECANCELED, "has been closed");
 }
 
 static void note_loss(const char *lost, void *flag)
@@ -255,6 +259,7 @@ int main(void)
         AT(a_message_that_waits_behind_a_slow_handler_goes_back_uncounted, "memory:"),
         AT(a_transaction_commits_what_a_closed_subscriber_received, "memory:"),
         AT(a_lease_that_the_program_ends_is_no_longer_its_contexts, "memory:"),
+        AT(a_consumers_own_space_refuses_calls_once_its_connection_is_closed, "memory:"),
         AT(closing_does_not_wait_to_release_messages_to_a_node_that_is_away, "tcp:"),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -9,14 +9,6 @@ static int64_t wall_ms(void)
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-static muster_value unpacked(const char *msgpack)
-{
-    muster_value value;
-
-    OK(muster_unpack(msgpack, strlen(msgpack), &value));
-    return value;
-}
-
 static bool is_same(muster_value a, muster_value b)
 {
     if (a.type != b.type)

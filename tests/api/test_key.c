@@ -56,9 +56,7 @@ static int count_on(uv_loop_t *loop, muster_space *handle)
     muster_future *future;
 
     OK(muster_count_async(handle, jobs, &future));
-    while (muster_future_wait(future, 0) == MUSTER_EPENDING)
-        uv_run(loop, UV_RUN_ONCE);
-    return outcome(future);
+    return outcome(run_until(loop, future));
 }
 
 TEST(the_programs_errors_and_the_librarys_do_not_mix)

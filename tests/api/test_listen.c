@@ -1,8 +1,6 @@
 /* Listeners, batch listeners and pools. */
 #include "tests/api/post.h"
 
-#define INVOICES muster_queue("invoices")
-
 static struct diary heard;
 static atomic_int running;
 static atomic_bool may_return;

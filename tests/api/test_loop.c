@@ -24,17 +24,12 @@ static void run_out(void)
 
 static int run_for(muster_future *future)
 {
-    while (muster_future_wait(future, 0) == MUSTER_EPENDING)
-        uv_run(&loop, UV_RUN_ONCE);
-    return outcome(future);
+    return outcome(run_until(&loop, future));
 }
 
 static void post_job(muster_space *to, int number)
 {
-    muster_tuple *job = muster_tuplef("job %d", number);
-
-    OK(muster_write_async(to, &job, 1, NULL));
-    muster_tuple_free(job);
+    muster_future_free(start_write(to, number));
 }
 
 static muster_counts run_count(void)
@@ -42,9 +37,7 @@ static muster_counts run_count(void)
     muster_future *future;
 
     OK(muster_count_async(handle, jobs, &future));
-    while (muster_future_wait(future, 0) == MUSTER_EPENDING)
-        uv_run(&loop, UV_RUN_ONCE);
-    muster_counts counts = muster_future_counts(future);
+    muster_counts counts = muster_future_counts(run_until(&loop, future));
     OK(outcome(future));
     return counts;
 }

@@ -1,15 +1,6 @@
 /* The message type: its body, properties and headers, and how it is read from a tuple. */
 #include "tests/api/fixture.h"
 
-#define REFUSED(made, words) CHECK(!(made) && strstr(muster_error(), words))
-
-static void assert_text(muster_value value, const char *text)
-{
-    assert_int_equal(value.type, MUSTER_STR);
-    assert_int_equal(value.size, strlen(text));
-    assert_memory_equal(value.data, text, value.size);
-}
-
 /* The names of the properties, in order: "a b ". */
 static const char *names_of(const muster_message *message)
 {

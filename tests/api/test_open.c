@@ -99,6 +99,7 @@ TEST(the_environment_names_the_space_unless_an_option_does)
     unsetenv("MUSTER_SPACE");
     write_jobs(inherited, 1, 1);
     write_jobs(given, 2, 2);
+    assert_jobs(inherited, "1");
     muster_close(inherited);
     muster_close(given);
     assert_jobs(space, "2");

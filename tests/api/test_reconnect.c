@@ -18,16 +18,6 @@ static void close_far(void)
     proxy_stop(&proxy);
 }
 
-static muster_future *start_write(muster_space *to, int number)
-{
-    muster_tuple *job = muster_tuplef("job %d", number);
-    muster_future *future;
-
-    OK(muster_write_async(to, &job, 1, &future));
-    muster_tuple_free(job);
-    return future;
-}
-
 /* Loses the connection, and with `restart` the node too. The client may not return in between. */
 static void interrupt(bool restart)
 {
@@ -231,13 +221,6 @@ static void cut_after_poll(uv_check_t *check)
     uv_check_stop(check);
 }
 
-static void run_for(uv_loop_t *loop, muster_future *future)
-{
-    while (muster_future_wait(future, 0) == MUSTER_EPENDING)
-        uv_run(loop, UV_RUN_ONCE);
-    OK(outcome(future));
-}
-
 /* On the caller's loop, since the library's own thread blocks all signals. */
 TEST(sending_on_a_broken_connection_raises_no_signal)
 {
@@ -247,10 +230,10 @@ TEST(sending_on_a_broken_connection_raises_no_signal)
     signal(SIGPIPE, SIG_DFL);
     CHECK(uv_loop_init(&loop) == 0);
     open_far((muster_options){.loop = &loop});
-    run_for(&loop, start_write(far, 1));
+    OK(outcome(run_until(&loop, start_write(far, 1))));
     uv_check_init(&loop, &check);
     uv_check_start(&check, cut_after_poll);
-    run_for(&loop, start_write(far, 2));
+    OK(outcome(run_until(&loop, start_write(far, 2))));
     assert_int_equal(proxy.connections, 2);
 
     uv_close((uv_handle_t *)&check, NULL);

@@ -51,14 +51,6 @@ TEST(bad_calls_are_refused_and_change_nothing)
     assert_jobs(space, "");
 }
 
-static muster_value unpacked(const char *msgpack)
-{
-    muster_value value;
-
-    OK(muster_unpack(msgpack, strlen(msgpack), &value));
-    return value;
-}
-
 static void write_one_of_each_type(void)
 {
     const muster_value values[] = {

@@ -3,15 +3,6 @@
 
 #include "tests/api/fixture.h"
 
-#define REFUSED(made, words) CHECK(!(made) && strstr(muster_error(), words))
-
-static void assert_text(muster_value value, const char *text)
-{
-    assert_int_equal(value.type, MUSTER_STR);
-    assert_int_equal(value.size, strlen(text));
-    assert_memory_equal(value.data, text, value.size);
-}
-
 TEST(words_are_numbers_constants_or_strings)
 {
     muster_tuple *tuple = TUPLE(" job\t-17 18446744073709551615 -2.5e1 true false null\n"
