@@ -8,7 +8,8 @@
 #include <muster/muster.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
+
+#include "show.h"
 
 static void check(int status)
 {
@@ -18,27 +19,16 @@ static void check(int status)
     }
 }
 
-/* What others type must not steer our terminal, so control characters, in UTF-8, become '?'. */
-static void show(const char *before, const void *data, size_t size)
-{
-    fputs(before, stdout);
-    for (const unsigned char *at = data, *end = at + size; at < end; at++) {
-        bool high_control = at[0] == 0xc2 && at + 1 < end && at[1] < 0xa0;
-        putchar(high_control || *at < ' ' || *at == 0x7f ? '?' : *at);
-        at += high_control;
-    }
-}
-
 static void on_event(muster_group *room, const muster_group_event *event, void *arg)
 {
     (void)room, (void)arg;
     if (event->kind == MUSTER_GROUP_VIEW) {
         const muster_member *members = event->view->members;
         for (size_t i = 0; i < event->view->count; i++)
-            show(i == 0 ? "* here: " : " ", members[i].name, strlen(members[i].name));
+            show_text(i == 0 ? "* here: " : " ", members[i].name);
         putchar('\n');
     } else if (event->kind == MUSTER_GROUP_MESSAGE) {
-        show("<", event->from.name, strlen(event->from.name));
+        show_text("<", event->from.name);
         show("> ", event->data, event->size);
         putchar('\n');
     } else if (event->kind == MUSTER_GROUP_BLOCKED) {

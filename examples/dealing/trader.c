@@ -9,6 +9,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "../show.h"
+
 static void check(int status)
 {
     if (status != MUSTER_OK) {
@@ -22,8 +24,11 @@ static void show_advertisement(const muster_tuple *entry, void *arg)
     (void)arg;
     muster_value name = muster_tuple_named(entry, "name");
     muster_value about = muster_tuple_named(entry, "about");
-    if (about.type == MUSTER_STR) /* queues and subscriptions have none */
-        printf("%.*s: %.*s\n", (int)name.size, name.data, (int)about.size, about.data);
+    if (about.type != MUSTER_STR) /* queues and subscriptions have none */
+        return;
+    show("", name.data, name.size);
+    show(": ", about.data, about.size);
+    putchar('\n');
 }
 
 static _Noreturn void follow(muster_space *room, const char *topic, const char *type,
@@ -41,8 +46,9 @@ static _Noreturn void follow(muster_space *room, const char *topic, const char *
             fputs("some prices were missed\n", stderr);
 
         const muster_headers *headers = muster_message_headers(tick);
-        printf("%s %s %d at %d\n", headers->destination.name, headers->type ? headers->type : "-",
-               (int)muster_message_get(tick, "lots").integer,
+        show_text("", headers->destination.name);
+        show_text(" ", headers->type ? headers->type : "-");
+        printf(" %d at %d\n", (int)muster_message_get(tick, "lots").integer,
                (int)muster_message_get(tick, "price").integer);
         fflush(stdout);
         muster_message_free(tick);

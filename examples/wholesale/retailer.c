@@ -10,6 +10,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "../show.h"
+
 static void check(int status)
 {
     if (status != MUSTER_OK) {
@@ -27,7 +29,9 @@ static void answer(muster_space *transaction, muster_message *update, const char
     check(muster_reply(transaction, update, order));
     muster_message_free(order);
 
-    printf("%s orders %.*s at %d%s\n", shop, (int)product.size, product.data, (int)price.integer,
+    show_text("", shop);
+    show(" orders ", product.data, product.type == MUSTER_STR ? product.size : 0);
+    printf(" at %d%s\n", (int)price.integer,
            muster_message_headers(update)->redelivered ? " (redelivered)" : "");
     fflush(stdout);
 }

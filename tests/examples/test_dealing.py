@@ -42,6 +42,12 @@ def test_each_trader_gets_just_the_prices_that_it_asked_for(node, start):
         assert trader.stdout.read() == ""
 
 
+def test_a_type_cannot_steer_the_terminal(node, start):
+    trader = start_trader(start, "prices.>")
+    check_output(["muster", "pub", "prices.tea", "--type", "a\x1b[2J", "lots=1", "price=2"])
+    assert trader.stdout.readline() == "prices.tea a?[2J 1 at 2\n"
+
+
 def test_the_feed_publishes_only_what_somebody_follows(node, start):
     assert run_feed(8) == []
     start_trader(start, "prices.*.tin")

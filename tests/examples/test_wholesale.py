@@ -72,3 +72,9 @@ def test_a_bad_order_goes_to_the_dead_letter_queue(node, start, wait_until):
     assert muster("receive", "DLQ.orders")[0]["body"] == "tea"
     wait_until(books)
     assert books() == [("corner", "rum", 9)]
+
+
+def test_a_product_cannot_steer_the_terminal(node, start):
+    retailer = open_shop(start, "corner", stdout=PIPE)
+    announce(start("wholesaler", stdin=PIPE), [("tea\x1b[2J\x9b", 8)])
+    assert retailer.stdout.readline() == "corner orders tea?[2J? at 8\n"
