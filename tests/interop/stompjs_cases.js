@@ -84,13 +84,16 @@ for (const version of ["1.0", "1.1", "1.2"]) {
   });
 }
 
-check("a colon, a newline and a backslash round-trip, in a frame that comes in pieces", async (t) => {
-  const client = await connect(t, { splitLargeFrames: true, maxWebSocketChunkSize: 7 });
-  const queue = `/queue/${randomUUID()}`;
-  const next = await subscribe(client, queue);
-  await send(client, queue, "x", { odd: "a:b\nc\\d" });
-  assert.equal((await next()).headers.odd, "a:b\nc\\d");
-});
+check(
+  "a colon, a newline and a backslash round-trip, in a frame that comes in pieces",
+  async (t) => {
+    const client = await connect(t, { splitLargeFrames: true, maxWebSocketChunkSize: 7 });
+    const queue = `/queue/${randomUUID()}`;
+    const next = await subscribe(client, queue);
+    await send(client, queue, "x", { odd: "a:b\nc\\d" });
+    assert.equal((await next()).headers.odd, "a:b\nc\\d");
+  },
+);
 
 check("a topic has wildcards and a selector", async (t) => {
   const [reader, writer] = [await connect(t), await connect(t)];
@@ -117,7 +120,9 @@ check("what a lost client held comes again", async (t) => {
   const [first, second] = [await connect(t), await connect(t)];
   const queue = `/queue/${randomUUID()}`;
   await send(first, queue, "job");
-  await (await subscribe(first, queue, { ack: "client-individual" }))();
+  await (
+    await subscribe(first, queue, { ack: "client-individual" })
+  )();
   first.forceDisconnect();
   const again = await (await subscribe(second, queue))();
   assert.deepEqual([again.body, again.headers.redelivered], ["job", "true"]);

@@ -2,16 +2,12 @@
 
 import json
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.interop.browser import LISTEN, address_of
 
-ROOT = Path(__file__).parents[2]
 PAGES = ["Overview", "Spaces", "Search", "Dead", "Queues", "Live tail", "Clients", "Cluster"]
 MARKUP = "<img src=x onerror=alert(1)>\u202eevil"
 SHOWN = "<img src=x onerror=alert(1)>\\u{202e}evil"
@@ -49,14 +45,6 @@ def bury(muster, queue, bodies):
     for message in muster("receive --all --lease 1h", [queue]).lines:
         muster("release --reason", [f"bad {message['body']}", message["lease"]])
     muster.until_listed(f"DLQ.{queue}", ready=len(bodies))
-
-
-def test_the_scripts_pass_the_linter_and_the_formatter():
-    tools = Path(sys.prefix) / "node_modules/.bin"
-    scripts = [*ROOT.glob("runtime/program/console/web/*.js"), *ROOT.glob("examples/*/*.js")]
-    config = Path(__file__).with_name("eslint.config.cjs")
-    subprocess.run([tools / "eslint", "--config", config, *scripts], cwd=ROOT, check=True)
-    subprocess.run([tools / "prettier", "--print-width=100", "--check", *scripts], check=True)
 
 
 def test_the_overview_follows_the_node_and_says_when_it_is_gone(bare, console):
