@@ -16,7 +16,8 @@ function parse(text) {
 }
 
 // Subscribes to the topics at one address after another, until one serves. Returns a function that
-// publishes, and that drops what it is given while there is no connection.
+// publishes, and that drops what it is given while there is no connection. `onReady` also follows
+// a gap, as after a change of leader.
 export function connect(urls, topics, { onReady, onMessage, onLost }) {
   let ready = null;
 
@@ -40,10 +41,10 @@ export function connect(urls, topics, { onReady, onMessage, onLost }) {
         ready = socket;
         onReady();
       } else if (command === "MESSAGE") {
+        if (headers.some((header) => header.startsWith("muster-missed:"))) onReady();
         onMessage(JSON.parse(body));
       } else if (command === "ERROR") {
-        cause =
-          headers.find((header) => header.startsWith("message:"))?.slice("message:".length) ?? body;
+        cause = body;
       }
     };
     socket.onclose = () => {

@@ -10,6 +10,7 @@ const randomId = () => crypto.getRandomValues(new Uint32Array(3)).join("-");
 
 const EVERYBODY = "whiteboard";
 const ME = `whiteboard.${randomId()}`;
+const IS_A_WINDOW = /^whiteboard\.[\d-]+$/; // so its name can go in a header as it is
 
 const board = document.querySelector("svg");
 const controls = document.querySelector("form").elements;
@@ -57,7 +58,8 @@ const publish = connect(urls, [EVERYBODY, ME], {
   },
   onMessage(news) {
     learn(news);
-    if (news.newcomer && news.newcomer !== ME) publish(news.newcomer, everything());
+    if (IS_A_WINDOW.test(news.newcomer) && news.newcomer !== ME)
+      publish(news.newcomer, everything());
   },
   onLost(cause) {
     controls.state.value = `Trying again: ${cause}`;

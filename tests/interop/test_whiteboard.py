@@ -6,6 +6,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from harness import bodies, until
 from playwright.sync_api import expect
 
 from tests.interop.browser import LISTEN, address_of
@@ -62,6 +63,32 @@ def test_a_figure_appears_in_the_other_window_and_in_a_later_one(bare, origin, b
     agree(2, left, right, late)
     late.get_by_role("button", name="Clear").click()
     agree(0, left, right, late)
+
+
+def test_a_newcomer_is_answered_only_if_it_has_a_windows_name(bare, origin, board):
+    page = board(bare.serve("--memory --listen default --allow-origin", origin, LISTEN))
+    answers = bare.subscribe(["whiteboard.*"], "--count 1")
+    for name in ["whiteboard.1\\ntype:odd", "whiteboard.2"]:
+        bare("pub whiteboard", [f'{{"newcomer":"{name}"}}'])
+    assert answers.ends().lines[0]["destination"] == "whiteboard.2"
+    expect(page.get_by_role("status")).to_have_text("Connected")
+
+
+def test_a_window_that_has_missed_messages_asks_for_the_board_again(bare, origin, board):
+    page = board(bare.serve("--memory --listen default --allow-origin", origin, LISTEN))
+    gap = "MESSAGE\nmuster-missed:unknown\n\n{}\0"
+
+    def tell_of_a_gap(route):
+        node = route.connect_to_server()
+        node.on_message(lambda text: route.send(gap if "change of leader" in text else text))
+
+    page.route_web_socket("**/ws", tell_of_a_gap)
+    page.reload()
+    expect(page.get_by_role("status")).to_have_text("Connected")
+    draw(page, "Pen")
+    heard = bare.subscribe("whiteboard")
+    bare("pub whiteboard", ["change of leader"])
+    until(lambda: page.title() and any("newcomer" in b and "pen" in b for b in bodies(heard)))
 
 
 def test_an_origin_that_is_not_allowed_is_told_so(bare, origin, board):
