@@ -5,8 +5,9 @@ import threading
 import time
 from contextlib import ExitStack, closing, suppress
 
+import native
 import pytest
-from harness import MIB, bodies, until
+from harness import MIB, bodies, preload, until
 from stomp_client import LISTEN, Client, address_of, frame, prefetch
 
 Q, T = "/queue/q", "/topic/t"
@@ -131,7 +132,8 @@ def test_nothing_takes_effect_after_a_frame_that_the_node_refuses(muster, connec
         ("lease", frame("ACK", id="HELD", receipt="r")),
         (
             "rolled back",
-            frame("ACK", id="HELD", transaction="t") + frame("COMMIT", transaction="t", receipt="r"),
+            frame("ACK", id="HELD", transaction="t")
+            + frame("COMMIT", transaction="t", receipt="r"),
         ),
         (
             "there is no",
@@ -185,6 +187,26 @@ def test_what_ack_auto_has_delivered_does_not_come_again_after_a_refusal(muster,
     assert [int(message.body) for message in client.messages] == list(range(len(client.messages)))
     muster.until_listed("q", held=0)
     assert muster.destination("q")["ready"] == 80 - len(client.messages)
+
+
+def test_frames_that_pass_a_failed_acknowledgement_of_ack_auto_get_their_receipts(bare, dial):
+    bare.serve("data", LISTEN, env=preload("SLOW_SYNC", STALL_SYNC_IF="stall"))
+    with native.Client(bare.urls[0]) as sender:  # with no id, so that its token stands in for one
+        sender.ask(native.WRITE, 1, [["$queue:q", ["x" * 12 * MIB, {}], 4]])
+    client = dial().connect().subscribe(Q)
+    head = dict(
+        line.decode().strip().partition(":")[::2] for line in iter(client.file.readline, b"\n")
+    )
+    bare("done", [head["message-id"]])
+    bare.touch("stall")
+    client.write(sends("/queue/other", ["before"], receipt="before"))
+    bare.file("stall")
+    client.file.read(12 * MIB + 1)
+    client.write(sends("/queue/other", ["after"], receipt="after"))
+    (bare.home / "stall").unlink()
+    *receipts, error = iter(client.read, None)
+    assert "lease" in error["message"] and "receipt-id" not in error.headers
+    assert [receipt["receipt-id"] for receipt in receipts] == bare.browse("other")
 
 
 def test_frames_may_be_cut_anywhere_and_have_crlf_repeats_and_nuls(client):
