@@ -6,7 +6,7 @@
 static struct text read_frames(struct slice input, size_t piece_bytes)
 {
     struct frame_reader reader = {0};
-    const struct frame *frame = &reader.frame;
+    const struct stomp_frame *frame = &reader.frame;
     enum frame_outcome outcome = FRAME_PARTIAL;
     struct text found = {0};
 

@@ -12,7 +12,7 @@ extern const char web_index[], web_icon[], web_style[], web_main[], web_node[], 
 
 #define SCRIPT "text/javascript; charset=utf-8"
 
-static const struct route {
+static const struct console_route {
     const char *method, *path;
     answer_fn *answer; /* or NULL for a file */
     const char *type, *content;
@@ -44,7 +44,7 @@ static const struct route {
     {"POST", "/api/send-back", .answer = answer_send_back},
 };
 
-static const struct route *route_to(const char *path)
+static const struct console_route *route_to(const char *path)
 {
     for (size_t i = 0; i < COUNT_OF(routes); i++)
         if (strcmp(path, routes[i].path) == 0)
@@ -80,7 +80,7 @@ static void ask(struct gateway *gateway, struct exchange *exchange, answer_fn *a
 
 void console_serve(struct gateway *gateway, struct exchange *exchange)
 {
-    const struct route *route = route_to(exchange->path);
+    const struct console_route *route = route_to(exchange->path);
 
     if (!route) {
         exchange_refuse(exchange, 404, "there is no such page");

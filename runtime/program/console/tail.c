@@ -18,7 +18,7 @@ enum {
         40, /* which shows a proxy that the stream is alive, and us that it is not */
 };
 
-struct tail {
+struct live_tail {
     uv_timer_t timer;
     struct console *console;
     struct exchange *exchange;
@@ -36,7 +36,7 @@ static void on_closed(uv_handle_t *timer)
 
 static void tail_free(void *arg)
 {
-    struct tail *tail = arg;
+    struct live_tail *tail = arg;
 
     tail->console->tails--;
     muster_future_free(tail->subscribed);
@@ -45,13 +45,13 @@ static void tail_free(void *arg)
     uv_close((uv_handle_t *)&tail->timer, on_closed);
 }
 
-static bool has_room(const struct tail *tail)
+static bool has_room(const struct live_tail *tail)
 {
     return !tail->subscribed && exchange_unsent(tail->exchange) < CONDUIT_ENOUGH;
 }
 
 /* Ends the event, and frees it. False if memory ran out. */
-static bool send_event(struct tail *tail, struct text *event)
+static bool send_event(struct live_tail *tail, struct text *event)
 {
     text_put(event, "\n\n");
     bool whole = !event->failed;
@@ -61,7 +61,7 @@ static bool send_event(struct tail *tail, struct text *event)
     return whole;
 }
 
-static void tell_gap(struct tail *tail)
+static void tell_gap(struct live_tail *tail)
 {
     struct text event = {0};
 
@@ -78,7 +78,7 @@ static void tell_gap(struct tail *tail)
 /* UINT64_MAX stands for an unknown number. */
 static void on_gap(int64_t missed, void *arg)
 {
-    struct tail *tail = arg;
+    struct live_tail *tail = arg;
 
     if (missed < 0)
         tail->skipped = UINT64_MAX;
@@ -88,7 +88,7 @@ static void on_gap(int64_t missed, void *arg)
 
 static void on_message(muster_message *message, void *arg)
 {
-    struct tail *tail = arg;
+    struct live_tail *tail = arg;
     struct text event = {0};
 
     if (tail->allowance > 0 && has_room(tail)) {
@@ -104,7 +104,7 @@ static void on_message(muster_message *message, void *arg)
 
 static void on_tick(uv_timer_t *timer)
 {
-    struct tail *tail = timer->data;
+    struct live_tail *tail = timer->data;
 
     tail->allowance = MIN(tail->allowance + MESSAGES_PER_TICK, BURST);
     if (!has_room(tail))
@@ -117,7 +117,7 @@ static void on_tick(uv_timer_t *timer)
 /* The page opens another, and so learns the cause. */
 static void on_end(int status, const char *cause, void *arg)
 {
-    struct tail *tail = arg;
+    struct live_tail *tail = arg;
 
     (void)status;
     (void)cause;
@@ -125,7 +125,7 @@ static void on_end(int status, const char *cause, void *arg)
     tail_free(tail);
 }
 
-static void refuse(struct tail *tail, int status)
+static void refuse(struct live_tail *tail, int status)
 {
     exchange_refuse(tail->exchange, http_status_of(status), "%s", muster_error());
     tail_free(tail);
@@ -133,7 +133,7 @@ static void refuse(struct tail *tail, int status)
 
 static void on_subscribed(muster_future *future, int status, void *arg)
 {
-    struct tail *tail = arg;
+    struct live_tail *tail = arg;
 
     if (status) {
         refuse(tail, status);
@@ -146,7 +146,7 @@ static void on_subscribed(muster_future *future, int status, void *arg)
     uv_timer_start(&tail->timer, on_tick, TICK_MS, TICK_MS);
 }
 
-static void subscribe(struct tail *tail, const struct question *question)
+static void subscribe(struct live_tail *tail, const struct question *question)
 {
     muster_consumer_options options = {.selector = question_get(question, PARAMETER_WHERE),
                                        .notify = on_message,
@@ -172,12 +172,13 @@ void answer_tail(struct question *question)
         question_refuse(question, 429, "this node already has 16 live tails, which is its limit");
         return;
     }
-    struct tail *tail = malloc(sizeof *tail);
+    struct live_tail *tail = malloc(sizeof *tail);
     if (!tail) {
         question_refuse(question, 503, "out of memory");
         return;
     }
-    *tail = (struct tail){.console = console, .exchange = question->exchange, .allowance = BURST};
+    *tail =
+        (struct live_tail){.console = console, .exchange = question->exchange, .allowance = BURST};
     console->tails++;
     uv_timer_init(question->gateway->loop, &tail->timer);
     tail->timer.data = tail->exchange->arg = tail;

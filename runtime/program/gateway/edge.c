@@ -26,7 +26,7 @@ static const struct protocol {
 } protocols[] = {{"stomp://", stomp_accept}, {"http://", http_accept}};
 
 /* It is polled, since libuv's own can spin for ever when there is no descriptor for a caller. */
-struct listener {
+struct edge_listener {
     uv_poll_t poll;
     uv_timer_t rest;
     int fd;
@@ -91,12 +91,12 @@ static void on_callers(uv_poll_t *poll, int status, int ready);
 
 static void on_rested(uv_timer_t *rest)
 {
-    uv_poll_start(&CONTAINER_OF(rest, struct listener, rest)->poll, UV_READABLE, on_callers);
+    uv_poll_start(&CONTAINER_OF(rest, struct edge_listener, rest)->poll, UV_READABLE, on_callers);
 }
 
 static void on_callers(uv_poll_t *poll, int status, int ready)
 {
-    struct listener *listener = CONTAINER_OF(poll, struct listener, poll);
+    struct edge_listener *listener = CONTAINER_OF(poll, struct edge_listener, poll);
     int fd = 0;
 
     (void)ready;
@@ -114,15 +114,15 @@ static void on_callers(uv_poll_t *poll, int status, int ready)
 
 static void on_rest_closed(uv_handle_t *rest)
 {
-    free(CONTAINER_OF(rest, struct listener, rest));
+    free(CONTAINER_OF(rest, struct edge_listener, rest));
 }
 
 static void on_poll_closed(uv_handle_t *poll)
 {
-    uv_close((uv_handle_t *)&CONTAINER_OF(poll, struct listener, poll)->rest, on_rest_closed);
+    uv_close((uv_handle_t *)&CONTAINER_OF(poll, struct edge_listener, poll)->rest, on_rest_closed);
 }
 
-static void close_listener(struct listener *listener)
+static void close_listener(struct edge_listener *listener)
 {
     uv_close((uv_handle_t *)&listener->poll, on_poll_closed);
     uv_timer_stop(&listener->rest);
@@ -159,9 +159,9 @@ static int add_listener(struct edge *edge, const char *url, struct addrinfo *nam
 
     if (fd < 0)
         return fd;
-    struct listener *listener = malloc(sizeof *listener);
+    struct edge_listener *listener = malloc(sizeof *listener);
     if (listener)
-        *listener = (struct listener){.fd = fd, .edge = edge, .protocol = protocol_of(url)};
+        *listener = (struct edge_listener){.fd = fd, .edge = edge, .protocol = protocol_of(url)};
     if (!listener || uv_poll_init_socket(edge->gateway.loop, &listener->poll, fd)) {
         free(listener);
         close(fd);
@@ -256,7 +256,7 @@ void edge_close(struct edge *edge)
     if (!edge)
         return;
     for (struct list *link; (link = list_shift(&edge->listeners));)
-        close_listener(CONTAINER_OF(link, struct listener, link));
+        close_listener(CONTAINER_OF(link, struct edge_listener, link));
     conduits_close(&edge->conduits, on_closed);
     stomp_close(&edge->gateway);
     console_close(&edge->gateway);

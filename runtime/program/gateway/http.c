@@ -19,7 +19,7 @@ static const char safety_headers[] =
     "Referrer-Policy: same-origin\r\n"
     "Cache-Control: no-store\r\n";
 
-struct client {
+struct http_client {
     struct exchange exchange;
     struct gateway *gateway;
     struct conduit *conduit;
@@ -41,12 +41,12 @@ struct client {
     struct text input;   /* that came ahead of its turn */
 };
 
-static struct client *client_of(const struct exchange *exchange)
+static struct http_client *client_of(const struct exchange *exchange)
 {
-    return CONTAINER_OF(exchange, struct client, exchange);
+    return CONTAINER_OF(exchange, struct http_client, exchange);
 }
 
-static void reset(struct client *client)
+static void reset(struct http_client *client)
 {
     text_free(&client->target);
     text_free(&client->fields);
@@ -59,7 +59,7 @@ static void reset(struct client *client)
     client->in_value = client->keep_alive = false;
 }
 
-static void client_free(struct client *client)
+static void client_free(struct http_client *client)
 {
     reset(client);
     text_free(&client->input);
@@ -116,7 +116,7 @@ void exchange_add_header(struct exchange *exchange, const char *name, const char
 }
 
 /* Short of memory it sends nothing, which the client cannot take for a whole answer. */
-static void send_head(struct client *client, int status, struct slice body)
+static void send_head(struct http_client *client, int status, struct slice body)
 {
     struct text head = {0};
 
@@ -132,7 +132,7 @@ static void send_head(struct client *client, int status, struct slice body)
 
 void exchange_answer(struct exchange *exchange, int status, const char *type, struct slice body)
 {
-    struct client *client = client_of(exchange);
+    struct http_client *client = client_of(exchange);
 
     if (status != HTTP_STATUS_NO_CONTENT) {
         exchange_add_header(exchange, "Content-Type", type);
@@ -162,7 +162,7 @@ void exchange_refuse(struct exchange *exchange, int status, const char *format, 
 
 void exchange_begin(struct exchange *exchange, const char *type)
 {
-    struct client *client = client_of(exchange);
+    struct http_client *client = client_of(exchange);
 
     client->keep_alive = false;
     text_free(&client->input);
@@ -177,7 +177,7 @@ void exchange_begin(struct exchange *exchange, const char *type)
 
 void exchange_send(struct exchange *exchange, struct slice bytes)
 {
-    struct client *client = client_of(exchange);
+    struct http_client *client = client_of(exchange);
 
     if (client->parser.method != HTTP_HEAD)
         conduit_send(client->conduit, bytes);
@@ -196,7 +196,7 @@ void exchange_finish(struct exchange *exchange)
 
 void exchange_upgrade(struct exchange *exchange, bool trusted)
 {
-    struct client *client = client_of(exchange);
+    struct http_client *client = client_of(exchange);
 
     client->keep_alive = true;
     client->trusted = trusted;
@@ -215,7 +215,7 @@ static int gather(struct text *text, const char *bytes, size_t size)
 
 static int on_target(http_parser *parser, const char *bytes, size_t size)
 {
-    return gather(&((struct client *)parser->data)->target, bytes, size);
+    return gather(&((struct http_client *)parser->data)->target, bytes, size);
 }
 
 static void end_field(struct text *fields)
@@ -225,7 +225,7 @@ static void end_field(struct text *fields)
     text_add(fields, "", 1);
 }
 
-static int on_field(struct client *client, bool is_value, const char *bytes, size_t size)
+static int on_field(struct http_client *client, bool is_value, const char *bytes, size_t size)
 {
     if (client->state != IN_HEAD) /* a trailer */
         return 0;
@@ -245,7 +245,7 @@ static int on_value(http_parser *parser, const char *bytes, size_t size)
     return on_field(parser->data, true, bytes, size);
 }
 
-static int refuse_body(struct client *client)
+static int refuse_body(struct http_client *client)
 {
     exchange_refuse(&client->exchange, HTTP_STATUS_PAYLOAD_TOO_LARGE,
                     "a request's body may take %d bytes", HTTP_MAX_BODY);
@@ -254,7 +254,7 @@ static int refuse_body(struct client *client)
 
 static int on_head(http_parser *parser)
 {
-    struct client *client = parser->data;
+    struct http_client *client = parser->data;
     struct exchange *exchange = &client->exchange;
 
     end_field(&client->fields);
@@ -276,7 +276,7 @@ static int on_head(http_parser *parser)
 
 static int on_body(http_parser *parser, const char *bytes, size_t size)
 {
-    struct client *client = parser->data;
+    struct http_client *client = parser->data;
 
     (void)bytes;
     client->body_size += size;
@@ -285,7 +285,7 @@ static int on_body(http_parser *parser, const char *bytes, size_t size)
 
 static int on_request(http_parser *parser)
 {
-    struct client *client = parser->data;
+    struct http_client *client = parser->data;
 
     client->state = HANDLING;
     client->keep_alive = http_should_keep_alive(parser);
@@ -294,7 +294,7 @@ static int on_request(http_parser *parser)
 }
 
 /* Returns how many of the bytes belonged to this request. */
-static size_t parse(struct client *client, struct slice bytes)
+static size_t parse(struct http_client *client, struct slice bytes)
 {
     static const http_parser_settings settings = {
         .on_url = on_target,
@@ -322,7 +322,7 @@ static size_t parse(struct client *client, struct slice bytes)
 
 static void on_end(void *owner)
 {
-    struct client *client = owner;
+    struct http_client *client = owner;
     struct exchange *exchange = &client->exchange;
 
     if ((client->state == HANDLING || client->state == STREAMING) && exchange->on_gone)
@@ -334,7 +334,7 @@ static void on_end(void *owner)
 /* The requests that have come whole are still answered. */
 static void on_half_close(void *owner)
 {
-    struct client *client = owner;
+    struct http_client *client = owner;
 
     client->half_closed = true;
     if (client->state == HANDLING)
@@ -346,7 +346,7 @@ static void on_half_close(void *owner)
 /* Reading goes on meanwhile, since that is how a client is seen to leave. */
 static void on_bytes(void *owner, struct slice bytes)
 {
-    struct client *client = owner;
+    struct http_client *client = owner;
     size_t used = client->state <= IN_BODY && bytes.size > 0 ? parse(client, bytes) : 0;
 
     if (client->keep_alive && used < bytes.size)
@@ -357,7 +357,7 @@ static void on_bytes(void *owner, struct slice bytes)
         conduit_pause(client->conduit, client->input.size > HTTP_MAX_HEAD);
 }
 
-static void await_request(struct client *client)
+static void await_request(struct http_client *client)
 {
     struct text input = client->input;
 
@@ -368,7 +368,7 @@ static void await_request(struct client *client)
     text_free(&input);
 }
 
-static void hand_over(struct client *client)
+static void hand_over(struct http_client *client)
 {
     if (client->half_closed || !conduit_upgrade(client->conduit, client->trusted)) {
         on_end(client);
@@ -382,7 +382,7 @@ static void hand_over(struct client *client)
 
 static void on_drained(void *owner)
 {
-    struct client *client = owner;
+    struct http_client *client = owner;
 
     if (client->state == STREAMING && client->exchange.on_drained)
         client->exchange.on_drained(client->exchange.arg);
@@ -396,13 +396,13 @@ void http_accept(struct gateway *gateway, struct conduit *conduit)
 {
     static const struct conduit_events events = {on_bytes, on_drained, on_end,
                                                  .on_half_close = on_half_close};
-    struct client *client = malloc(sizeof *client);
+    struct http_client *client = malloc(sizeof *client);
 
     if (!client) {
         conduit_close(conduit);
         return;
     }
-    *client = (struct client){.gateway = gateway, .conduit = conduit};
+    *client = (struct http_client){.gateway = gateway, .conduit = conduit};
     http_parser_set_max_header_size(HTTP_MAX_HEAD);
     reset(client);
     conduit_own(conduit, &events, client);

@@ -16,11 +16,11 @@ struct inquiry {
     void (*answer)(struct monitor *monitor, struct exchange *exchange, int status);
     uv_timer_t timer;
     muster_future *future;
-    struct list waiters;
+    struct list askers;
     bool overdue;
 };
 
-struct waiter {
+struct asker {
     struct exchange *exchange;
     struct list link;
 };
@@ -36,12 +36,12 @@ struct monitor {
     struct depths depths;
 };
 
-static void answer_waiters(struct inquiry *inquiry, int status)
+static void answer_askers(struct inquiry *inquiry, int status)
 {
-    for (struct list *link; (link = list_shift(&inquiry->waiters));) {
-        struct waiter *waiter = CONTAINER_OF(link, struct waiter, link);
-        inquiry->answer(inquiry->monitor, waiter->exchange, status);
-        free(waiter);
+    for (struct list *link; (link = list_shift(&inquiry->askers));) {
+        struct asker *asker = CONTAINER_OF(link, struct asker, link);
+        inquiry->answer(inquiry->monitor, asker->exchange, status);
+        free(asker);
     }
 }
 
@@ -51,7 +51,7 @@ static void conclude(struct inquiry *inquiry, int status)
     inquiry->future = NULL;
     inquiry->overdue = false;
     uv_timer_stop(&inquiry->timer);
-    answer_waiters(inquiry, status);
+    answer_askers(inquiry, status);
 }
 
 /* The question stays open, so that a node that is stuck is not asked again and again. */
@@ -60,7 +60,7 @@ static void on_overdue(uv_timer_t *timer)
     struct inquiry *inquiry = CONTAINER_OF(timer, struct inquiry, timer);
 
     inquiry->overdue = true;
-    answer_waiters(inquiry, MUSTER_EPENDING);
+    answer_askers(inquiry, MUSTER_EPENDING);
 }
 
 /* Goes on from a call that returned `status` and made `*future`. */
@@ -78,25 +78,25 @@ static void pursue(struct inquiry *inquiry, int status, muster_future **future,
 
 static void on_gone(void *arg)
 {
-    struct waiter *waiter = arg;
+    struct asker *asker = arg;
 
-    list_remove(&waiter->link);
-    free(waiter);
+    list_remove(&asker->link);
+    free(asker);
 }
 
 static void inquire(struct inquiry *inquiry, struct exchange *exchange)
 {
-    struct waiter *waiter = inquiry->overdue ? NULL : malloc(sizeof *waiter);
+    struct asker *asker = inquiry->overdue ? NULL : malloc(sizeof *asker);
 
-    if (!waiter) {
+    if (!asker) {
         inquiry->answer(inquiry->monitor, exchange,
                         inquiry->overdue ? MUSTER_EPENDING : MUSTER_ENOMEM);
         return;
     }
-    waiter->exchange = exchange;
-    list_append(&inquiry->waiters, &waiter->link);
+    asker->exchange = exchange;
+    list_append(&inquiry->askers, &asker->link);
     exchange->on_gone = on_gone;
-    exchange->arg = waiter;
+    exchange->arg = asker;
     if (inquiry->future)
         return;
     uv_update_time(inquiry->timer.loop);
@@ -135,7 +135,7 @@ static void answer_health(struct monitor *monitor, struct exchange *exchange, in
         exchange_answer(exchange, HTTP_STATUS_OK, "text/plain; charset=utf-8", slice_of("ok\n"));
 }
 
-static const struct listing {
+static const struct depth_source {
     int (*fetch)(muster_space *space, const muster_tuple *after, muster_future **future);
     bool (*add)(struct depths *depths, const muster_tuple *listed);
 } listings[] = {
@@ -199,7 +199,7 @@ static void answer_metrics(struct monitor *monitor, struct exchange *exchange, i
 static void start_inquiry(struct inquiry *inquiry, struct monitor *monitor)
 {
     inquiry->monitor = monitor;
-    list_init(&inquiry->waiters);
+    list_init(&inquiry->askers);
     uv_timer_init(monitor->edge->gateway.loop, &inquiry->timer);
     inquiry->timer.data = monitor;
     monitor->open_timers++;

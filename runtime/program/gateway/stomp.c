@@ -105,7 +105,7 @@ static void do_accounts(struct stomp_client *client)
 
 static void run_frame(struct stomp_client *client, enum frame_outcome outcome, size_t bytes)
 {
-    const struct frame *frame = &client->reader.frame;
+    const struct stomp_frame *frame = &client->reader.frame;
     const char *receipt = frame_header(frame, "receipt");
     uint64_t begun = client->steps_begun;
     int status = outcome == FRAME_BAD ? stomp_refuse(client, "%s", client->reader.fault)
@@ -195,7 +195,7 @@ static void client_close(struct stomp_client *client)
     drop_input(client);
     subscriptions_close(client);
     steps_drop(client);
-    destinations_free(client);
+    stomp_destinations_free(client);
     muster_close(client->space);
     account_close(&client->account);
     text_free(&client->cause);

@@ -8,19 +8,19 @@ enum {
 };
 
 /* It is in its subscription's list, in a transaction's, or among those departing. */
-struct delivery {
+struct stomp_delivery {
     struct list link;
-    struct subscription *subscription; /* NULL once that has ended, and under ack:auto */
-    uint64_t number;                   /* in the order delivered */
-    uint64_t bytes_sent;               /* by the end of its frame */
-    bool refused;                      /* by a NACK */
-    bool transient;                    /* a change of leader loses it, and so its lease */
-    bool fleeting;                     /* and so does the end of its subscription */
+    struct stomp_subscription *subscription; /* NULL once that has ended, and under ack:auto */
+    uint64_t number;                         /* in the order delivered */
+    uint64_t bytes_sent;                     /* by the end of its frame */
+    bool refused;                            /* by a NACK */
+    bool transient;                          /* a change of leader loses it, and so its lease */
+    bool fleeting;                           /* and so does the end of its subscription */
     const char *id;
     char token[];
 };
 
-struct transaction {
+struct stomp_transaction {
     struct list link;
     muster_space *space;
     struct list deliveries;
@@ -28,27 +28,28 @@ struct transaction {
     char name[];
 };
 
-static struct delivery *delivery_of(struct list *link)
+static struct stomp_delivery *delivery_of(struct list *link)
 {
-    return CONTAINER_OF(link, struct delivery, link);
+    return CONTAINER_OF(link, struct stomp_delivery, link);
 }
 
-int delivery_make(struct subscription *subscription, muster_message *message)
+int delivery_make(struct stomp_subscription *subscription, muster_message *message)
 {
     struct stomp_client *client = subscription->client;
     const muster_headers *headers = muster_message_headers(message);
-    const char *id = message_id(message);
-    struct delivery *delivery = malloc(sizeof *delivery + strlen(headers->lease) + strlen(id) + 2);
-    int status = delivery ? message_deliver(subscription, message) : stomp_no_memory(client);
+    const char *id = stomp_message_id(message);
+    struct stomp_delivery *delivery =
+        malloc(sizeof *delivery + strlen(headers->lease) + strlen(id) + 2);
+    int status = delivery ? stomp_deliver(subscription, message) : stomp_no_memory(client);
 
     if (status) {
         free(delivery);
         return status;
     }
-    *delivery = (struct delivery){.number = ++client->deliveries_made,
-                                  client->bytes_sent,
-                                  .transient = headers->transient || subscription->fleeting,
-                                  .fleeting = subscription->fleeting};
+    *delivery = (struct stomp_delivery){.number = ++client->deliveries_made,
+                                        client->bytes_sent,
+                                        .transient = headers->transient || subscription->fleeting,
+                                        .fleeting = subscription->fleeting};
     char *end = stpcpy(delivery->token, headers->lease) + 1;
     delivery->id = memcpy(end, id, strlen(id) + 1);
     if (subscription->mode == ACK_AUTO) {
@@ -83,13 +84,13 @@ void deliveries_abandon(struct stomp_client *client, struct list *deliveries)
     deliveries_free(deliveries);
 }
 
-void deliveries_orphan(struct subscription *subscription)
+void deliveries_orphan(struct stomp_subscription *subscription)
 {
     struct stomp_client *client = subscription->client;
 
     deliveries_abandon(client, &subscription->deliveries);
     LIST_EACH (each, &client->transactions)
-        LIST_EACH (link, &CONTAINER_OF(each, struct transaction, link)->deliveries)
+        LIST_EACH (link, &CONTAINER_OF(each, struct stomp_transaction, link)->deliveries)
             if (delivery_of(link)->subscription == subscription)
                 delivery_of(link)->subscription = NULL;
 }
@@ -104,7 +105,7 @@ static int finish(struct stomp_client *client, muster_space *space, const char *
 }
 
 /* One that may have vanished goes alone, so that it fails no other. */
-static int settle_alone(struct stomp_client *client, const struct delivery *delivery)
+static int settle_alone(struct stomp_client *client, const struct stomp_delivery *delivery)
 {
     muster_future *future;
 
@@ -124,7 +125,7 @@ static int finish_together(struct stomp_client *client, muster_space *space,
     int status = MUSTER_OK;
 
     LIST_EACH (link, deliveries) {
-        const struct delivery *delivery = delivery_of(link);
+        const struct stomp_delivery *delivery = delivery_of(link);
         if (delivery->refused ||
             (space == client->space ? delivery->transient : delivery->fleeting))
             continue;
@@ -175,10 +176,10 @@ int deliveries_depart(struct stomp_client *client)
     return settle(client, client->space, &gone);
 }
 
-static struct transaction *transaction_find(struct stomp_client *client, const char *name)
+static struct stomp_transaction *transaction_find(struct stomp_client *client, const char *name)
 {
     LIST_EACH (link, &client->transactions) {
-        struct transaction *transaction = CONTAINER_OF(link, struct transaction, link);
+        struct stomp_transaction *transaction = CONTAINER_OF(link, struct stomp_transaction, link);
         if (strcmp(transaction->name, name) == 0)
             return transaction;
     }
@@ -186,8 +187,8 @@ static struct transaction *transaction_find(struct stomp_client *client, const c
 }
 
 /* The one that the frame names, or NULL if it need not name any and does not. */
-static int transaction_of(struct stomp_client *client, const struct frame *frame, bool needed,
-                          struct transaction **transaction)
+static int transaction_of(struct stomp_client *client, const struct stomp_frame *frame, bool needed,
+                          struct stomp_transaction **transaction)
 {
     const char *name = frame_header(frame, "transaction");
 
@@ -202,11 +203,12 @@ static int transaction_of(struct stomp_client *client, const struct frame *frame
 }
 
 /* 1.2 has a header for the purpose, but some of its clients give the message-id all the same. */
-static struct delivery *delivery_find(struct stomp_client *client, const char *key,
-                                      const struct subscription *only)
+static struct stomp_delivery *delivery_find(struct stomp_client *client, const char *key,
+                                            const struct stomp_subscription *only)
 {
     LIST_EACH (each, &client->subscriptions) {
-        struct subscription *subscription = CONTAINER_OF(each, struct subscription, link);
+        struct stomp_subscription *subscription =
+            CONTAINER_OF(each, struct stomp_subscription, link);
         if (only && subscription != only)
             continue;
         LIST_EACH (link, &subscription->deliveries)
@@ -217,9 +219,9 @@ static struct delivery *delivery_find(struct stomp_client *client, const char *k
 }
 
 /* Moves out a delivery, and under ack:client all that came before it. */
-static void extract(struct delivery *last, bool refused, struct list *to)
+static void extract(struct stomp_delivery *last, bool refused, struct list *to)
 {
-    struct subscription *subscription = last->subscription;
+    struct stomp_subscription *subscription = last->subscription;
     struct list *link;
 
     do {
@@ -231,12 +233,12 @@ static void extract(struct delivery *last, bool refused, struct list *to)
     } while (link != &last->link);
 }
 
-int stomp_acknowledge(struct stomp_client *client, const struct frame *frame)
+int stomp_acknowledge(struct stomp_client *client, const struct stomp_frame *frame)
 {
-    const struct subscription *only =
+    const struct stomp_subscription *only =
         subscription_find(client, frame_header(frame, "subscription"));
     bool has_ids = client->reader.version == STOMP_1_2, refused = frame->command == FRAME_NACK;
-    struct transaction *transaction;
+    struct stomp_transaction *transaction;
     struct list settled;
     const char *key;
     int status = transaction_of(client, frame, false, &transaction);
@@ -247,7 +249,7 @@ int stomp_acknowledge(struct stomp_client *client, const struct frame *frame)
         return stomp_refuse(client, "STOMP 1.0 has no NACK");
     if ((status = stomp_require(client, frame, has_ids ? "id" : "message-id", &key)))
         return status;
-    struct delivery *delivery = delivery_find(client, key, only);
+    struct stomp_delivery *delivery = delivery_find(client, key, only);
     if (!delivery)
         return stomp_refuse(client, "the message %s does not await an acknowledgement", key);
     list_init(&settled);
@@ -255,33 +257,33 @@ int stomp_acknowledge(struct stomp_client *client, const struct frame *frame)
     return settle(client, client->space, &settled);
 }
 
-size_t stomp_load(struct stomp_client *client, const struct frame *frame)
+size_t stomp_load(struct stomp_client *client, const struct stomp_frame *frame)
 {
     const char *name = client->transaction_count ? frame_header(frame, "transaction") : NULL;
-    const struct transaction *transaction = name ? transaction_find(client, name) : NULL;
+    const struct stomp_transaction *transaction = name ? transaction_find(client, name) : NULL;
 
     if (!transaction)
         return frame->headers.size + frame->body.size;
     return frame->headers.size + (frame->command == FRAME_COMMIT ? transaction->bytes : 0);
 }
 
-int stomp_send(struct stomp_client *client, const struct frame *frame)
+int stomp_send(struct stomp_client *client, const struct stomp_frame *frame)
 {
-    struct transaction *transaction;
+    struct stomp_transaction *transaction;
     int status = transaction_of(client, frame, false, &transaction);
 
     if (status || !transaction)
-        return status ? status : message_send(client, client->space, frame);
+        return status ? status : stomp_send_through(client, client->space, frame);
     size_t bytes = sizeof *transaction + frame->headers.size + frame->body.size;
 
     transaction->bytes += bytes;
     if ((client->transaction_bytes += bytes) > MUSTER_MAX_STEP_BYTES)
         return stomp_refuse(client, "a client's open transactions may send %d MiB in all",
                             MUSTER_MAX_STEP_BYTES >> 20);
-    return message_send(client, transaction->space, frame);
+    return stomp_send_through(client, transaction->space, frame);
 }
 
-int stomp_begin(struct stomp_client *client, const struct frame *frame)
+int stomp_begin(struct stomp_client *client, const struct stomp_frame *frame)
 {
     const char *name;
     int status = stomp_require_id(client, frame, "transaction", &name);
@@ -293,7 +295,7 @@ int stomp_begin(struct stomp_client *client, const struct frame *frame)
     if (client->transaction_count == STOMP_MAX_TRANSACTIONS)
         return stomp_refuse(client, "a client may have %d open transactions",
                             STOMP_MAX_TRANSACTIONS);
-    struct transaction *transaction = calloc(1, sizeof *transaction + strlen(name) + 1);
+    struct stomp_transaction *transaction = calloc(1, sizeof *transaction + strlen(name) + 1);
     if (!transaction)
         return stomp_no_memory(client);
     slice_copy(transaction->name, slice_of(name));
@@ -304,7 +306,7 @@ int stomp_begin(struct stomp_client *client, const struct frame *frame)
 }
 
 /* As in ActiveMQ, the client still holds the message, and may acknowledge it again. */
-static void restore(struct delivery *delivery)
+static void restore(struct stomp_delivery *delivery)
 {
     struct list *deliveries = &delivery->subscription->deliveries, *next = deliveries->next;
 
@@ -316,7 +318,7 @@ static void restore(struct delivery *delivery)
 }
 
 /* Undoes whatever has not been committed. */
-static void transaction_close(struct stomp_client *client, struct transaction *transaction)
+static void transaction_close(struct stomp_client *client, struct stomp_transaction *transaction)
 {
     struct list *deliveries = &transaction->deliveries;
 
@@ -333,9 +335,9 @@ static void transaction_close(struct stomp_client *client, struct transaction *t
     free(transaction);
 }
 
-int stomp_commit(struct stomp_client *client, const struct frame *frame)
+int stomp_commit(struct stomp_client *client, const struct stomp_frame *frame)
 {
-    struct transaction *transaction;
+    struct stomp_transaction *transaction;
     int status = transaction_of(client, frame, true, &transaction);
 
     if (status)
@@ -345,9 +347,9 @@ int stomp_commit(struct stomp_client *client, const struct frame *frame)
     return status;
 }
 
-int stomp_abort(struct stomp_client *client, const struct frame *frame)
+int stomp_abort(struct stomp_client *client, const struct stomp_frame *frame)
 {
-    struct transaction *transaction;
+    struct stomp_transaction *transaction;
     int status = transaction_of(client, frame, true, &transaction);
 
     if (!status)
@@ -358,5 +360,5 @@ int stomp_abort(struct stomp_client *client, const struct frame *frame)
 void transactions_abort(struct stomp_client *client)
 {
     LIST_EACH (link, &client->transactions)
-        transaction_close(client, CONTAINER_OF(link, struct transaction, link));
+        transaction_close(client, CONTAINER_OF(link, struct stomp_transaction, link));
 }

@@ -62,17 +62,17 @@ struct stomp_client {
     struct list departing; /* deliveries under ack:auto that have yet to leave the node */
 };
 
-enum ack_mode {
+enum stomp_ack_mode {
     ACK_AUTO,
     ACK_CLIENT,
     ACK_INDIVIDUAL,
 };
 
-struct subscription {
+struct stomp_subscription {
     struct list link;
     struct stomp_client *client;
     char *id, *destination, *durable_name; /* the first and the last may be NULL */
-    enum ack_mode mode;
+    enum stomp_ack_mode mode;
     bool of_queue;
     bool fleeting; /* its messages are kept only while it and its connection last */
     muster_space *context;
@@ -143,48 +143,50 @@ void steps_drop(struct stomp_client *client);
 
 /* MUSTER_EPENDING means that the frame is to be run again at the next turn, and before any other.
  */
-int stomp_run(struct stomp_client *client, const struct frame *frame);
+int stomp_run(struct stomp_client *client, const struct stomp_frame *frame);
 
-int stomp_require(struct stomp_client *client, const struct frame *frame, const char *name,
+int stomp_require(struct stomp_client *client, const struct stomp_frame *frame, const char *name,
                   const char **value);
 
 /* Leaves `*number` as it is if there is no such header. */
-int stomp_number(struct stomp_client *client, const struct frame *frame, const char *name,
+int stomp_number(struct stomp_client *client, const struct stomp_frame *frame, const char *name,
                  int64_t *number);
 
 /* As stomp_require, for a name that the client chooses and the gateway keeps. */
-int stomp_require_id(struct stomp_client *client, const struct frame *frame, const char *name,
+int stomp_require_id(struct stomp_client *client, const struct stomp_frame *frame, const char *name,
                      const char **value);
 
-bool stomp_says(const struct frame *frame, const char *name, const char *word);
+bool stomp_says(const struct stomp_frame *frame, const char *name, const char *word);
 
 /* stomp_destination.c */
 
 /* Whether the text starts as a destination of some kind does, as with /queue/. */
-bool destination_has_prefix(const char *text);
-bool destination_is_temporary(muster_destination destination);
+bool stomp_destination_has_prefix(const char *text);
+bool stomp_destination_is_temporary(muster_destination destination);
 
 /* Makes a temporary one on first use. The name lasts as long as `text` and the client. */
-int destination_read(struct stomp_client *client, const char *text, muster_destination *found);
-void destination_put(struct stomp_client *client, const char *header, muster_destination to);
-void destinations_free(struct stomp_client *client);
+int stomp_destination_read(struct stomp_client *client, const char *text,
+                           muster_destination *found);
+void stomp_destination_put(struct stomp_client *client, const char *header, muster_destination to);
+void stomp_destinations_free(struct stomp_client *client);
 
 /* stomp_message.c */
 
 /* Sends the frame's message through `space`. */
-int message_send(struct stomp_client *client, muster_space *space, const struct frame *frame);
+int stomp_send_through(struct stomp_client *client, muster_space *space,
+                       const struct stomp_frame *frame);
 
 /* Sends a MESSAGE to the client. MUSTER_ELIMIT if no client could be sent it. */
-int message_deliver(struct subscription *subscription, muster_message *message);
+int stomp_deliver(struct stomp_subscription *subscription, muster_message *message);
 
 /* What the message-id header says. */
-const char *message_id(muster_message *message);
+const char *stomp_message_id(muster_message *message);
 
 /* stomp_subscription.c */
 
-int stomp_subscribe(struct stomp_client *client, const struct frame *frame);
-int stomp_unsubscribe(struct stomp_client *client, const struct frame *frame);
-struct subscription *subscription_find(struct stomp_client *client, const char *id);
+int stomp_subscribe(struct stomp_client *client, const struct stomp_frame *frame);
+int stomp_unsubscribe(struct stomp_client *client, const struct stomp_frame *frame);
+struct stomp_subscription *subscription_find(struct stomp_client *client, const char *id);
 
 /* Delivers what has been taken, and takes more where there is room. */
 int subscriptions_feed(struct stomp_client *client);
@@ -196,7 +198,7 @@ void subscriptions_close(struct stomp_client *client);
 /* stomp_ack.c */
 
 /* Delivers a held message, and keeps track of it. One that cannot be delivered is put back. */
-int delivery_make(struct subscription *subscription, muster_message *message);
+int delivery_make(struct stomp_subscription *subscription, muster_message *message);
 
 /* Acknowledges the departing messages that have left, and abandons those that never will. */
 int deliveries_depart(struct stomp_client *client);
@@ -205,17 +207,17 @@ void deliveries_free(struct list *deliveries);
 
 /* Has messages delivered again: those of a list, or of a subscription that is ending. */
 void deliveries_abandon(struct stomp_client *client, struct list *deliveries);
-void deliveries_orphan(struct subscription *subscription);
+void deliveries_orphan(struct stomp_subscription *subscription);
 
-int stomp_acknowledge(struct stomp_client *client, const struct frame *frame); /* or NACK */
+int stomp_acknowledge(struct stomp_client *client, const struct stomp_frame *frame); /* or NACK */
 
 /* How many bytes the frame hands to the node. */
-size_t stomp_load(struct stomp_client *client, const struct frame *frame);
+size_t stomp_load(struct stomp_client *client, const struct stomp_frame *frame);
 
-int stomp_send(struct stomp_client *client, const struct frame *frame);
-int stomp_begin(struct stomp_client *client, const struct frame *frame);
-int stomp_commit(struct stomp_client *client, const struct frame *frame);
-int stomp_abort(struct stomp_client *client, const struct frame *frame);
+int stomp_send(struct stomp_client *client, const struct stomp_frame *frame);
+int stomp_begin(struct stomp_client *client, const struct stomp_frame *frame);
+int stomp_commit(struct stomp_client *client, const struct stomp_frame *frame);
+int stomp_abort(struct stomp_client *client, const struct stomp_frame *frame);
 void transactions_abort(struct stomp_client *client);
 
 #endif

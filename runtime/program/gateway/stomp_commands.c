@@ -10,7 +10,7 @@ enum {
     NODE_PATIENCE_MS = 10000,
 };
 
-int stomp_require(struct stomp_client *client, const struct frame *frame, const char *name,
+int stomp_require(struct stomp_client *client, const struct stomp_frame *frame, const char *name,
                   const char **value)
 {
     if ((*value = frame_header(frame, name)))
@@ -19,7 +19,7 @@ int stomp_require(struct stomp_client *client, const struct frame *frame, const 
     return MUSTER_EINVAL;
 }
 
-int stomp_require_id(struct stomp_client *client, const struct frame *frame, const char *name,
+int stomp_require_id(struct stomp_client *client, const struct stomp_frame *frame, const char *name,
                      const char **value)
 {
     int status = stomp_require(client, frame, name, value);
@@ -29,7 +29,7 @@ int stomp_require_id(struct stomp_client *client, const struct frame *frame, con
     return status;
 }
 
-int stomp_number(struct stomp_client *client, const struct frame *frame, const char *name,
+int stomp_number(struct stomp_client *client, const struct stomp_frame *frame, const char *name,
                  int64_t *number)
 {
     const char *value = frame_header(frame, name);
@@ -39,7 +39,7 @@ int stomp_number(struct stomp_client *client, const struct frame *frame, const c
     return MUSTER_OK;
 }
 
-bool stomp_says(const struct frame *frame, const char *name, const char *word)
+bool stomp_says(const struct stomp_frame *frame, const char *name, const char *word)
 {
     const char *value = frame_header(frame, name);
     return value && strcasecmp(value, word) == 0;
@@ -140,7 +140,7 @@ static int welcome(struct stomp_client *client, struct beats beats)
     return stomp_answer(client, &frame);
 }
 
-static int connect_client(struct stomp_client *client, const struct frame *frame)
+static int connect_client(struct stomp_client *client, const struct stomp_frame *frame)
 {
     enum stomp_version version = best_version(frame_header(frame, "accept-version"));
     struct beats beats = {0};
@@ -162,7 +162,7 @@ static int connect_client(struct stomp_client *client, const struct frame *frame
 }
 
 /* By its RECEIPT, what was delivered under ack:auto is gone, and the rest is back in its place. */
-static int disconnect_client(struct stomp_client *client, const struct frame *frame)
+static int disconnect_client(struct stomp_client *client, const struct stomp_frame *frame)
 {
     (void)frame;
     transactions_abort(client);
@@ -175,9 +175,9 @@ static int disconnect_client(struct stomp_client *client, const struct frame *fr
     return stomp_await_node(client);
 }
 
-int stomp_run(struct stomp_client *client, const struct frame *frame)
+int stomp_run(struct stomp_client *client, const struct stomp_frame *frame)
 {
-    static int (*const handlers[])(struct stomp_client *, const struct frame *) = {
+    static int (*const handlers[])(struct stomp_client *, const struct stomp_frame *) = {
         [FRAME_CONNECT] = connect_client,
         [FRAME_STOMP] = connect_client,
         [FRAME_SEND] = stomp_send,

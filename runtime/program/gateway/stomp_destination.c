@@ -26,7 +26,7 @@ static const struct prefix {
     {"/remote-temp-topic/", MUSTER_TOPIC, OTHERS_TEMPORARY},
 };
 
-struct temporary {
+struct stomp_temporary {
     struct list link;
     muster_destination destination;
     char spelling[];
@@ -40,13 +40,13 @@ static const struct prefix *prefix_of(const char *text)
     return NULL;
 }
 
-bool destination_has_prefix(const char *text)
+bool stomp_destination_has_prefix(const char *text)
 {
     return prefix_of(text) != NULL;
 }
 
 /* No other name may start so. */
-bool destination_is_temporary(muster_destination destination)
+bool stomp_destination_is_temporary(muster_destination destination)
 {
     return destination.name[0] == '$';
 }
@@ -64,7 +64,7 @@ static int make_temporary(struct stomp_client *client, const char *text,
     int status = muster_temporary_async(client->space, kind, made, &future);
     if (status || (status = stomp_await(client, future, MUSTER_OK)))
         return status;
-    struct temporary *temporary = malloc(sizeof *temporary + size);
+    struct stomp_temporary *temporary = malloc(sizeof *temporary + size);
     if (!temporary)
         return stomp_no_memory(client);
     temporary->destination = *made;
@@ -83,7 +83,7 @@ static bool has_wildcard(const char *name)
 }
 
 /* What ActiveMQ would take for several destinations must not pass for the name of one. */
-int destination_read(struct stomp_client *client, const char *text, muster_destination *found)
+int stomp_destination_read(struct stomp_client *client, const char *text, muster_destination *found)
 {
     const struct prefix *prefix = prefix_of(text);
 
@@ -96,7 +96,7 @@ int destination_read(struct stomp_client *client, const char *text, muster_desti
     if (!prefix || prefix->reach != OWN_TEMPORARY)
         return MUSTER_OK;
     LIST_EACH (link, &client->temporaries) {
-        const struct temporary *temporary = CONTAINER_OF(link, struct temporary, link);
+        const struct stomp_temporary *temporary = CONTAINER_OF(link, struct stomp_temporary, link);
         if (strcmp(temporary->spelling, text) == 0) {
             *found = temporary->destination;
             return MUSTER_OK;
@@ -107,11 +107,11 @@ int destination_read(struct stomp_client *client, const char *text, muster_desti
 
 static void spell(struct text *out, const struct stomp_client *client, muster_destination to)
 {
-    enum reach reach = destination_is_temporary(to) ? OTHERS_TEMPORARY : LASTING;
+    enum reach reach = stomp_destination_is_temporary(to) ? OTHERS_TEMPORARY : LASTING;
 
     for (struct list *link = client->temporaries.prev;
          reach != LASTING && link != &client->temporaries; link = link->prev) {
-        const struct temporary *temporary = CONTAINER_OF(link, struct temporary, link);
+        const struct stomp_temporary *temporary = CONTAINER_OF(link, struct stomp_temporary, link);
         if (strcmp(temporary->destination.name, to.name) == 0) {
             text_put(out, temporary->spelling);
             return;
@@ -123,7 +123,7 @@ static void spell(struct text *out, const struct stomp_client *client, muster_de
     text_put(out, to.name);
 }
 
-void destination_put(struct stomp_client *client, const char *header, muster_destination to)
+void stomp_destination_put(struct stomp_client *client, const char *header, muster_destination to)
 {
     struct text spelling = {0};
 
@@ -133,8 +133,8 @@ void destination_put(struct stomp_client *client, const char *header, muster_des
     text_free(&spelling);
 }
 
-void destinations_free(struct stomp_client *client)
+void stomp_destinations_free(struct stomp_client *client)
 {
     for (struct list *link; (link = list_shift(&client->temporaries));)
-        free(CONTAINER_OF(link, struct temporary, link));
+        free(CONTAINER_OF(link, struct stomp_temporary, link));
 }

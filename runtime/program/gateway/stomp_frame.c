@@ -23,7 +23,7 @@ static const char *after(const char *string)
     return string + strlen(string) + 1;
 }
 
-bool frame_next_header(const struct frame *frame, const char **name, const char **value)
+bool frame_next_header(const struct stomp_frame *frame, const char **name, const char **value)
 {
     struct slice all = text_slice(&frame->headers);
 
@@ -34,7 +34,7 @@ bool frame_next_header(const struct frame *frame, const char **name, const char 
     return true;
 }
 
-const char *frame_header(const struct frame *frame, const char *name)
+const char *frame_header(const struct stomp_frame *frame, const char *name)
 {
     for (const char *found = NULL, *value = NULL; frame_next_header(frame, &found, &value);)
         if (strcmp(found, name) == 0)

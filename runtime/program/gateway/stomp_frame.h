@@ -33,7 +33,7 @@ enum frame_command {
     FRAME_DISCONNECT,
 };
 
-struct frame {
+struct stomp_frame {
     enum frame_command command;
     /* Each name and then its value, decoded, as UTF-8 with a NUL after it. No name is repeated. */
     struct text headers;
@@ -41,10 +41,10 @@ struct frame {
 };
 
 /* A header's value, or NULL. */
-const char *frame_header(const struct frame *frame, const char *name);
+const char *frame_header(const struct stomp_frame *frame, const char *name);
 
 /* Moves on to the next header, or to the first if `*name` is NULL. False at the end. */
-bool frame_next_header(const struct frame *frame, const char **name, const char **value);
+bool frame_next_header(const struct stomp_frame *frame, const char **name, const char **value);
 
 /* Reads plain digits, up to INT64_MAX. */
 bool frame_number(struct slice text, int64_t *number);
@@ -52,7 +52,7 @@ bool frame_number(struct slice text, int64_t *number);
 /* All zeros is a new one. Only `version` is for its owner to set, between frames. */
 struct frame_reader {
     enum stomp_version version;
-    struct frame frame;
+    struct stomp_frame frame;
     const char *fault;
 
     struct text input;

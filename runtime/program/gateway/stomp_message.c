@@ -24,7 +24,7 @@ static bool is_reserved(struct slice name)
 }
 
 /* Most clients give every body a content-length, so that alone does not make one binary. */
-static muster_value read_body(const struct frame *frame)
+static muster_value read_body(const struct stomp_frame *frame)
 {
     struct slice body = frame->body;
     bool said_bytes = stomp_says(frame, "amq-msg-type", "bytes") ||
@@ -44,8 +44,8 @@ static int read_header(struct stomp_client *client, muster_message *message, con
         return muster_message_set_type(message, value);
     if (strcmp(name, "correlation-id") == 0)
         return muster_message_set_correlation_id(message, value);
-    if (strcmp(name, "reply-to") == 0 && destination_has_prefix(value)) {
-        int status = destination_read(client, value, &reply_to);
+    if (strcmp(name, "reply-to") == 0 && stomp_destination_has_prefix(value)) {
+        int status = stomp_destination_read(client, value, &reply_to);
         return status ? status : muster_message_set_reply_to(message, reply_to);
     }
     return is_reserved(slice_of(name)) ? MUSTER_OK
@@ -61,7 +61,7 @@ static int64_t wall_ms(void)
 }
 
 static int read_manner(struct stomp_client *client, muster_message *message,
-                       const struct frame *frame, bool *expired)
+                       const struct stomp_frame *frame, bool *expired)
 {
     int64_t priority = MUSTER_DEFAULT_PRIORITY, expires_ms = 0, delay_ms = 0;
     int status;
@@ -87,7 +87,8 @@ static int submit(struct stomp_client *client, muster_space *space, muster_desti
 
     if (status)
         return status;
-    return stomp_await(client, future, destination_is_temporary(to) ? MUSTER_ENOTFOUND : MUSTER_OK);
+    return stomp_await(client, future,
+                       stomp_destination_is_temporary(to) ? MUSTER_ENOTFOUND : MUSTER_OK);
 }
 
 /* However short its lifetime, a waiting consumer would get it. So it goes straight to its end. */
@@ -97,20 +98,21 @@ static int bury(struct stomp_client *client, muster_space *space, muster_destina
     char name[2 * MUSTER_MAX_NAME_BYTES];
     bool dead = strncmp(to.name, DEAD_LETTERS, strlen(DEAD_LETTERS)) == 0;
 
-    if (to.kind != MUSTER_QUEUE || destination_is_temporary(to))
+    if (to.kind != MUSTER_QUEUE || stomp_destination_is_temporary(to))
         return MUSTER_OK;
     snprintf(name, sizeof name, "%s%s", dead ? "" : DEAD_LETTERS, to.name);
     return submit(client, space, muster_queue(name), message);
 }
 
-int message_send(struct stomp_client *client, muster_space *space, const struct frame *frame)
+int stomp_send_through(struct stomp_client *client, muster_space *space,
+                       const struct stomp_frame *frame)
 {
     const char *destination;
     muster_destination to;
     bool expired = false;
     int status = stomp_require(client, frame, "destination", &destination);
 
-    if (status || (status = destination_read(client, destination, &to)))
+    if (status || (status = stomp_destination_read(client, destination, &to)))
         return status;
     muster_message *message = muster_message_new(read_body(frame));
     if (!message)
@@ -146,13 +148,13 @@ static bool has(const muster_message *message, const char *property)
 }
 
 /* A tuple that was written straight to a destination may have no id. */
-const char *message_id(muster_message *message)
+const char *stomp_message_id(muster_message *message)
 {
     const muster_headers *headers = muster_message_headers(message);
     return headers->id ? headers->id : headers->lease ? headers->lease : "ID:";
 }
 
-static void put_delivery(struct subscription *subscription, muster_message *message)
+static void put_delivery(struct stomp_subscription *subscription, muster_message *message)
 {
     struct stomp_client *client = subscription->client;
     const muster_headers *headers = muster_message_headers(message);
@@ -160,8 +162,8 @@ static void put_delivery(struct subscription *subscription, muster_message *mess
     if (subscription->of_queue || !headers->destination.name)
         put(client, "destination", subscription->destination);
     else
-        destination_put(client, "destination", headers->destination);
-    put(client, "message-id", message_id(message));
+        stomp_destination_put(client, "destination", headers->destination);
+    put(client, "message-id", stomp_message_id(message));
     put(client, "subscription", subscription->id);
     if (subscription->mode != ACK_AUTO && client->reader.version == STOMP_1_2)
         put(client, "ack", headers->lease);
@@ -170,7 +172,7 @@ static void put_delivery(struct subscription *subscription, muster_message *mess
         put_number(client, "JMSXDeliveryCount", headers->delivery_count);
     }
     if (headers->reason && headers->destination.name)
-        destination_put(client, "original-destination", headers->destination);
+        stomp_destination_put(client, "original-destination", headers->destination);
     put(client, "dlqDeliveryFailureCause", headers->reason);
     if (subscription->missed > 0)
         put_number(client, "muster-missed", subscription->missed);
@@ -190,7 +192,7 @@ static void put_headers(struct stomp_client *client, muster_message *message)
     put(client, "type", headers->type);
     put(client, "correlation-id", headers->correlation_id);
     if (headers->reply_to.name)
-        destination_put(client, "reply-to", headers->reply_to);
+        stomp_destination_put(client, "reply-to", headers->reply_to);
 }
 
 /* Some clients go by the last of two headers with one name. */
@@ -245,7 +247,7 @@ static bool put_body(struct stomp_client *client, muster_message *message, struc
     return client->out.size <= STOMP_MAX_MESSAGE_FRAME;
 }
 
-int message_deliver(struct subscription *subscription, muster_message *message)
+int stomp_deliver(struct stomp_subscription *subscription, muster_message *message)
 {
     struct stomp_client *client = subscription->client;
     struct text scratch = {0};

@@ -10,7 +10,7 @@ enum {
 };
 
 /* A call that is under way, or what is to be said once those before it are done. */
-struct step {
+struct stomp_step {
     struct list link;
     muster_future *future;
     int harmless;
@@ -29,9 +29,9 @@ static size_t memory_for(size_t bytes)
     return BYTES_PER_FRAME + (bytes > MAX_STEP_BYTES ? bytes : 2 * bytes);
 }
 
-static struct step *step_new(struct stomp_client *client)
+static struct stomp_step *step_new(struct stomp_client *client)
 {
-    struct step *step = calloc(1, sizeof *step);
+    struct stomp_step *step = calloc(1, sizeof *step);
 
     if (step) {
         list_init(&step->deliveries);
@@ -41,7 +41,7 @@ static struct step *step_new(struct stomp_client *client)
     return step;
 }
 
-static void step_free(struct stomp_client *client, struct step *step)
+static void step_free(struct stomp_client *client, struct stomp_step *step)
 {
     client->gateway->stomp->step_memory -= memory_for(step->bytes);
     client->steps_done++;
@@ -57,12 +57,12 @@ static void step_free(struct stomp_client *client, struct step *step)
 void steps_drop(struct stomp_client *client)
 {
     for (struct list *link; (link = list_shift(&client->steps));)
-        step_free(client, CONTAINER_OF(link, struct step, link));
+        step_free(client, CONTAINER_OF(link, struct stomp_step, link));
 }
 
 int stomp_await(struct stomp_client *client, muster_future *future, int harmless)
 {
-    struct step *step = step_new(client);
+    struct stomp_step *step = step_new(client);
 
     if (!step) {
         muster_future_free(future);
@@ -75,9 +75,9 @@ int stomp_await(struct stomp_client *client, muster_future *future, int harmless
     return step->of_chore ? MUSTER_OK : muster_future_chain(future, harmless != MUSTER_OK);
 }
 
-static struct step *last_step(const struct stomp_client *client)
+static struct stomp_step *last_step(const struct stomp_client *client)
 {
-    return CONTAINER_OF(client->steps.prev, struct step, link);
+    return CONTAINER_OF(client->steps.prev, struct stomp_step, link);
 }
 
 void stomp_entrust(struct stomp_client *client, struct list *deliveries)
@@ -96,7 +96,7 @@ int stomp_await_node(struct stomp_client *client)
 
 int stomp_answer(struct stomp_client *client, struct text *frame)
 {
-    struct step *step = step_new(client);
+    struct stomp_step *step = step_new(client);
 
     if (!step) {
         text_free(frame);
@@ -111,7 +111,7 @@ void steps_close(struct stomp_client *client, uint64_t begun, const char *receip
 {
     if (client->steps_begun == begun)
         return;
-    struct step *last = last_step(client);
+    struct stomp_step *last = last_step(client);
 
     last->closes_frame = true;
     last->receipt = receipt ? strdup(receipt) : NULL;
@@ -122,7 +122,7 @@ void steps_close(struct stomp_client *client, uint64_t begun, const char *receip
 
 void stomp_fail(struct stomp_client *client, int status)
 {
-    struct step *step = client->failed ? NULL : step_new(client);
+    struct stomp_step *step = client->failed ? NULL : step_new(client);
 
     if (step)
         text_format(&step->failure, "%s",
@@ -136,7 +136,7 @@ void stomp_fail(struct stomp_client *client, int status)
 static const char *first_receipt(const struct stomp_client *client)
 {
     LIST_EACH (link, &client->steps) {
-        const struct step *step = CONTAINER_OF(link, struct step, link);
+        const struct stomp_step *step = CONTAINER_OF(link, struct stomp_step, link);
         if (step->closes_frame)
             return step->receipt;
     }
@@ -164,7 +164,7 @@ static void send_error(struct stomp_client *client, const char *cause)
 void steps_complete(struct stomp_client *client)
 {
     while (!list_empty(&client->steps)) {
-        struct step *step = CONTAINER_OF(client->steps.next, struct step, link);
+        struct stomp_step *step = CONTAINER_OF(client->steps.next, struct stomp_step, link);
         int status = step->future ? muster_future_wait(step->future, 0) : MUSTER_OK;
 
         if (status == MUSTER_EPENDING)

@@ -24,10 +24,11 @@ static bool is_same(const char *a, const char *b)
     return a && b && strcmp(a, b) == 0;
 }
 
-struct subscription *subscription_find(struct stomp_client *client, const char *id)
+struct stomp_subscription *subscription_find(struct stomp_client *client, const char *id)
 {
     LIST_EACH (link, &client->subscriptions) {
-        struct subscription *subscription = CONTAINER_OF(link, struct subscription, link);
+        struct stomp_subscription *subscription =
+            CONTAINER_OF(link, struct stomp_subscription, link);
         if (is_same(subscription->id, id))
             return subscription;
     }
@@ -36,13 +37,13 @@ struct subscription *subscription_find(struct stomp_client *client, const char *
 
 static void on_published(muster_message *message, void *arg)
 {
-    struct subscription *subscription = arg;
+    struct stomp_subscription *subscription = arg;
     struct stomp_client *client = subscription->client;
 
     if (client->ending || !stomp_is_heard(client))
         return;
     int status = conduit_unsent(client->conduit) < HOPELESS_BYTES
-                     ? message_deliver(subscription, message)
+                     ? stomp_deliver(subscription, message)
                      : stomp_refuse(client, "the client is %d MiB behind, and has missed messages",
                                     HOPELESS_BYTES >> 20);
     if (status)
@@ -51,7 +52,7 @@ static void on_published(muster_message *message, void *arg)
 
 static void on_gap(int64_t missed, void *arg)
 {
-    struct subscription *subscription = arg;
+    struct stomp_subscription *subscription = arg;
 
     subscription->missed =
         missed < 0 || subscription->missed < 0 ? -1 : subscription->missed + missed;
@@ -59,7 +60,7 @@ static void on_gap(int64_t missed, void *arg)
 
 static void on_refused(int status, const char *cause, void *arg)
 {
-    struct subscription *subscription = arg;
+    struct stomp_subscription *subscription = arg;
 
     stomp_refuse(subscription->client, "the subscription to %s has ended: %s",
                  subscription->destination, cause);
@@ -67,7 +68,7 @@ static void on_refused(int status, const char *cause, void *arg)
 }
 
 /* Puts back what the take has got, from `first` on. */
-static void end_take(struct subscription *subscription, size_t first)
+static void end_take(struct stomp_subscription *subscription, size_t first)
 {
     muster_future *take = subscription->take;
     size_t size = take && muster_future_wait(take, 0) == MUSTER_OK ? muster_future_size(take) : 0;
@@ -82,7 +83,7 @@ static void end_take(struct subscription *subscription, size_t first)
     subscription->take = NULL;
 }
 
-static void subscription_close(struct subscription *subscription)
+static void subscription_close(struct stomp_subscription *subscription)
 {
     end_take(subscription, 0);
     muster_consumer_close(subscription->consumer);
@@ -99,7 +100,7 @@ static void subscription_close(struct subscription *subscription)
 void subscriptions_stop(struct stomp_client *client)
 {
     LIST_EACH (link, &client->subscriptions)
-        end_take(CONTAINER_OF(link, struct subscription, link), 0);
+        end_take(CONTAINER_OF(link, struct stomp_subscription, link), 0);
 }
 
 /* All stop first, or one would take what another gives up. */
@@ -107,10 +108,10 @@ void subscriptions_close(struct stomp_client *client)
 {
     subscriptions_stop(client);
     LIST_EACH (link, &client->subscriptions)
-        subscription_close(CONTAINER_OF(link, struct subscription, link));
+        subscription_close(CONTAINER_OF(link, struct stomp_subscription, link));
 }
 
-static int deliver_tuple(struct subscription *subscription, muster_tuple *tuple)
+static int deliver_tuple(struct stomp_subscription *subscription, muster_tuple *tuple)
 {
     struct stomp_client *client = subscription->client;
     const char *token = muster_tuple_lease(tuple);
@@ -131,7 +132,7 @@ static int deliver_tuple(struct subscription *subscription, muster_tuple *tuple)
 
 /* The appetite starts at one and doubles while it is met, so that waiting consumers share a burst.
  */
-static int deliver_taken(struct subscription *subscription)
+static int deliver_taken(struct stomp_subscription *subscription)
 {
     int status = muster_future_wait(subscription->take, 0);
 
@@ -147,7 +148,7 @@ static int deliver_taken(struct subscription *subscription)
     return status;
 }
 
-static int start_take(struct subscription *subscription)
+static int start_take(struct stomp_subscription *subscription)
 {
     struct stomp_client *client = subscription->client;
     const muster_template *pattern;
@@ -170,7 +171,8 @@ static int start_take(struct subscription *subscription)
 int subscriptions_feed(struct stomp_client *client)
 {
     LIST_EACH (link, &client->subscriptions) {
-        struct subscription *subscription = CONTAINER_OF(link, struct subscription, link);
+        struct stomp_subscription *subscription =
+            CONTAINER_OF(link, struct stomp_subscription, link);
         int status = subscription->take ? deliver_taken(subscription) : MUSTER_OK;
         if (status || (!subscription->take && (status = start_take(subscription))))
             return status;
@@ -181,7 +183,7 @@ int subscriptions_feed(struct stomp_client *client)
     return MUSTER_OK;
 }
 
-static int read_mode(struct subscription *subscription, const char *mode)
+static int read_mode(struct stomp_subscription *subscription, const char *mode)
 {
     static const char *const modes[] = {
         [ACK_AUTO] = "auto", [ACK_CLIENT] = "client", [ACK_INDIVIDUAL] = "client-individual"};
@@ -192,7 +194,7 @@ static int read_mode(struct subscription *subscription, const char *mode)
     return stomp_refuse(subscription->client, "ack must be auto, client or client-individual");
 }
 
-static int attach(struct subscription *subscription, const struct frame *frame,
+static int attach(struct stomp_subscription *subscription, const struct stomp_frame *frame,
                   muster_destination from)
 {
     struct stomp_client *client = subscription->client;
@@ -218,17 +220,17 @@ static int attach(struct subscription *subscription, const struct frame *frame,
     return stomp_await(client, future, MUSTER_OK);
 }
 
-static int start(struct subscription *subscription, const struct frame *frame)
+static int start(struct stomp_subscription *subscription, const struct stomp_frame *frame)
 {
     struct stomp_client *client = subscription->client;
     muster_destination from;
     int status = read_mode(subscription, frame_header(frame, "ack"));
 
-    if (status || (status = destination_read(client, subscription->destination, &from)))
+    if (status || (status = stomp_destination_read(client, subscription->destination, &from)))
         return status;
     subscription->of_queue = from.kind == MUSTER_QUEUE;
     subscription->fleeting =
-        subscription->of_queue ? destination_is_temporary(from) : !subscription->durable_name;
+        subscription->of_queue ? stomp_destination_is_temporary(from) : !subscription->durable_name;
     if (subscription->durable_name && (subscription->of_queue || !client->has_id))
         return stomp_refuse(client,
                             "a durable subscription needs a topic, and a client-id in CONNECT");
@@ -240,7 +242,7 @@ static int start(struct subscription *subscription, const struct frame *frame)
 }
 
 /* A client that relies on one of these would be harmed if it were passed over. */
-static int check_subscribing(struct stomp_client *client, const struct frame *frame)
+static int check_subscribing(struct stomp_client *client, const struct stomp_frame *frame)
 {
     static const char *const unsupported[] = {"browser", "activemq.exclusive"};
     const char *id = frame_header(frame, "id"), *destination;
@@ -257,22 +259,22 @@ static int check_subscribing(struct stomp_client *client, const struct frame *fr
     return stomp_require(client, frame, "destination", &destination);
 }
 
-static bool copy_header(char **copy, const struct frame *frame, const char *name)
+static bool copy_header(char **copy, const struct stomp_frame *frame, const char *name)
 {
     const char *value = frame_header(frame, name);
     return !value || (*copy = strdup(value));
 }
 
-int stomp_subscribe(struct stomp_client *client, const struct frame *frame)
+int stomp_subscribe(struct stomp_client *client, const struct stomp_frame *frame)
 {
     int status = check_subscribing(client, frame);
 
     if (status)
         return status;
-    struct subscription *subscription = malloc(sizeof *subscription);
+    struct stomp_subscription *subscription = malloc(sizeof *subscription);
     if (!subscription)
         return stomp_no_memory(client);
-    *subscription = (struct subscription){.client = client, .appetite = 1};
+    *subscription = (struct stomp_subscription){.client = client, .appetite = 1};
     list_init(&subscription->deliveries);
     list_append(&client->subscriptions, &subscription->link);
     client->subscription_count++;
@@ -284,7 +286,7 @@ int stomp_subscribe(struct stomp_client *client, const struct frame *frame)
 }
 
 /* In 1.0 a destination may stand for the id. */
-static bool close_named(struct stomp_client *client, const struct frame *frame)
+static bool close_named(struct stomp_client *client, const struct stomp_frame *frame)
 {
     const char *id = frame_header(frame, "id"), *name = frame_header(frame, DURABLE_HEADER);
     bool by_destination = !id && client->reader.version == STOMP_1_0;
@@ -292,7 +294,8 @@ static bool close_named(struct stomp_client *client, const struct frame *frame)
     size_t before = client->subscription_count;
 
     LIST_EACH (link, &client->subscriptions) {
-        struct subscription *subscription = CONTAINER_OF(link, struct subscription, link);
+        struct stomp_subscription *subscription =
+            CONTAINER_OF(link, struct stomp_subscription, link);
         if (is_same(subscription->id, id) || is_same(subscription->destination, destination) ||
             is_same(subscription->durable_name, name))
             subscription_close(subscription);
@@ -313,7 +316,7 @@ static int delete_durable(struct stomp_client *client, const char *name)
     return status ? status : stomp_await(client, future, MUSTER_OK);
 }
 
-int stomp_unsubscribe(struct stomp_client *client, const struct frame *frame)
+int stomp_unsubscribe(struct stomp_client *client, const struct stomp_frame *frame)
 {
     const char *name = frame_header(frame, DURABLE_HEADER);
     bool closed = close_named(client, frame);
