@@ -32,6 +32,11 @@ static bool has_passed(const struct replica *replica, const struct replica_peer 
     return may_pass(replica, peer) && has_answered(replica, peer) && peer->feed.told_seat;
 }
 
+static bool is_awaited(const struct replica *replica, const struct replica_peer *peer)
+{
+    return peer->feed.told_seat && !has_answered(replica, peer);
+}
+
 static bool is_hopeful(const struct replica *replica)
 {
     return replica_is_majority(replica, peers_count_seats(replica, may_pass));
@@ -61,8 +66,12 @@ bool replica_is_handing_over(const struct replica *replica)
 static void judge_trial(struct replica *replica)
 {
     struct leading *leading = &replica->leading;
+    /* One that has yet to find out that it has no room could win the election. */
+    bool decided = replica_is_due(replica, leading->trial_ms + PATIENCE_MS) ||
+                   peers_count_seats(replica, is_awaited) == 0;
 
-    leading->leaving = replica_is_majority(replica, peers_count_seats(replica, has_passed));
+    leading->leaving =
+        decided && replica_is_majority(replica, peers_count_seats(replica, has_passed));
     replica->retrial_ms = replica->now_ms + TRIAL_MS;
     if (leading->leaving && leading->committed == replica->ledger.position) {
         replica->handovers++;
@@ -70,9 +79,15 @@ static void judge_trial(struct replica *replica)
     } else if (!leading->leaving &&
                (!is_hopeful(replica) || replica_is_due(replica, leading->trial_ms + TRIAL_MS))) {
         replica->trial = (struct trial){0};
-    } else {
-        replica_is_due(replica, leading->trial_ms + PATIENCE_MS);
     }
+}
+
+/* One that has just been a full leader is no successor: it could not hand over again yet. */
+static int reserve(struct replica *replica, uint64_t spare)
+{
+    if (replica->now_ms < replica->retrial_ms)
+        return MUSTER_EFULL;
+    return replica_is_sound(replica) ? log_reserve(replica->log, 0, spare) : MUSTER_EPENDING;
 }
 
 /* The answer outlasts the leader, for the sake of the election. */
@@ -82,10 +97,11 @@ static void sit_trial(struct replica *replica)
 
     if (spare == replica->trial.spare)
         return;
-    int status =
-        spare && replica_is_sound(replica) ? log_reserve(replica->log, 0, spare) : MUSTER_EPENDING;
-    replica->trial =
-        status == MUSTER_EPENDING ? (struct trial){0} : (struct trial){spare, status != MUSTER_OK};
+    int status = spare ? reserve(replica, spare) : MUSTER_EPENDING;
+
+    replica->trial = (struct trial){0};
+    if (status != MUSTER_EPENDING)
+        replica->trial = (struct trial){spare, status != MUSTER_OK};
 }
 
 void handover_turn(struct replica *replica)

@@ -198,21 +198,24 @@ static void leave_room(const struct host *host, uint64_t bytes)
     host->disk->capacity_bytes = fake_disk_used_bytes(host->disk) + bytes;
 }
 
+/* A burst is more than the followers have credit for, so some records are yet to be sent. */
 static void write_and_play(void)
 {
-    work_write(&guests[sim_below(GUESTS)], VENUE_QUEUE, 2000);
+    for (uint64_t burst = sim_below(8); burst > 0; burst--)
+        work_write(&guests[sim_below(GUESTS)], VENUE_QUEUE, 2000);
     stage_load(10);
 }
 
-TEST(a_full_leader_hands_over_once_and_refuses_nothing)
+TEST(a_full_leader_hands_over_and_refuses_nothing)
 {
     for (uint64_t seed = 1; seed <= TRIALS; seed++) {
         struct host *old = stage_begin_small(seed, seed % 2 ? 3 : 5);
         uint64_t epoch = epoch_of(old), copies = checker.moments[MOMENT_COPIES];
+        bool another = seed % 4 == 0; /* of five is nearly full too */
 
         stage_load(100);
         leave_room(old, sim_below(50000));
-        if (seed % 4 == 0)
+        if (another)
             leave_room(stage_after(old, 1 + (int)sim_below(4)), 0);
         for (int writes = 0; sim_leader() == old; writes++) {
             require(writes < 1000);
@@ -220,12 +223,13 @@ TEST(a_full_leader_hands_over_once_and_refuses_nothing)
         }
         sim_await(sim_leader(), COMMIT_MS * 5);
         sim_await(replica_of(old)->following.phase > FOLLOW_ASKED, COMMIT_MS * 5);
-        assert_true(seed % 4 == 0 || checker.moments[MOMENT_COPIES] == copies);
-        for (int writes = 0; writes < 50; writes++)
+        assert_true(another || checker.moments[MOMENT_COPIES] == copies);
+        for (int writes = 0; writes < 10; writes++)
             write_and_play();
         work_finish();
-        assert_int_equal(epoch_of(sim_leader()), epoch + 1);
-        assert_true(sim_leader() != old && checker.moments[MOMENT_HANDS_OVER] == 1);
+        uint64_t handovers = checker.moments[MOMENT_HANDS_OVER];
+        assert_in_range(handovers, 1, 1 + another); /* which may pass, and fill up soon after */
+        assert_true(sim_leader() != old && epoch_of(sim_leader()) == epoch + handovers);
         EACH_HOST (host)
             host->disk->capacity_bytes = UINT64_MAX;
         stage_close();
@@ -326,7 +330,7 @@ int main(void)
         SCENE(a_follower_that_lacks_descriptors_is_not_said_to_be_full),
         SCENE(a_write_that_is_refused_for_a_followers_descriptors_says_so),
         SCENE(a_follower_outlasts_a_copy_for_which_it_has_no_descriptors),
-        SCENE(a_full_leader_hands_over_once_and_refuses_nothing),
+        SCENE(a_full_leader_hands_over_and_refuses_nothing),
         SCENE(disks_that_are_equally_full_keep_their_leader_and_can_be_drained),
         SCENE(a_full_leader_stays_until_a_majority_of_the_others_has_room),
         SCENE(a_full_leader_does_not_wait_long_for_a_follower_that_cannot_answer),

@@ -75,6 +75,7 @@ static void write_through(const struct host *host, struct slice writes)
 
 static void start(struct host *host)
 {
+    host->disk->capacity_bytes = 8 << 20; /* a forged trial may ask for all that there is */
     host->may_fail = host_start(host);
 }
 
