@@ -3,10 +3,6 @@
 #include "runtime/log/records.h"
 #include "runtime/node/journal.h"
 
-enum {
-    MOST_BEHIND = 256 << 20 /* bytes of records, beyond what the live data takes */
-};
-
 struct copy {
     struct list link;
     struct node *node;
@@ -44,9 +40,15 @@ void copy_free(struct copy *copy)
     memory_free(NULL, copy);
 }
 
+/* The bytes of records that it may keep, beyond what the live data takes. */
+static size_t most_behind(const struct copy *copy)
+{
+    return copy->node->options.max_buffers / 4;
+}
+
 static int keep(struct copy *copy, struct slice record)
 {
-    if (copy->logged.size + record.size > MOST_BEHIND + snapshot_live_bytes(copy->node))
+    if (copy->logged.size + record.size > most_behind(copy) + snapshot_live_bytes(copy->node))
         return MUSTER_ELIMIT;
     records_add(&copy->logged, record);
     return copy->logged.failed ? MUSTER_ENOMEM : MUSTER_OK;
@@ -70,8 +72,8 @@ int copy_next(struct copy *copy, struct slice *record, struct error *error)
     if (copy->status == MUSTER_ELIMIT)
         return error_set(error, MUSTER_ELIMIT,
                          "the backup was read too slowly: the changes made meanwhile have passed "
-                         "the limit of %d MiB more than the node's data",
-                         MOST_BEHIND >> 20);
+                         "the limit of %zu MiB more than the node's data",
+                         most_behind(copy) >> 20);
     if (copy->status)
         return error_no_memory(error);
     if (copy->walker.phase == WALKER_DONE) {

@@ -312,6 +312,12 @@ static const char *back_up_late(struct caller *writer, int *number, size_t bytes
 
 TEST(a_backup_may_fall_256_mib_more_than_the_live_data_behind)
 {
+#ifdef __SANITIZE_ADDRESS__
+    size_t most = 16; /* the real one would take ten seconds */
+    rig.options.max_buffers = 4 * most * MIB;
+#else
+    size_t most = 256;
+#endif
     struct caller *writer = enter(0);
     int number = 0, pages;
 
@@ -319,10 +325,10 @@ TEST(a_backup_may_fall_256_mib_more_than_the_live_data_behind)
         say_blob(writer, number, number, MIB);
         hear(writer, "[1,*,1]");
     }
-    check_frame(back_up_late(writer, &number, 259 * MIB, &pages), "[1,*true*", __LINE__);
-    assert_true(pages >= 2 * (4 + 259)); /* of 512 KiB at most */
-    check_frame(back_up_late(writer, &number, 262 * MIB, &pages),
-                "[2,*,-6,'*read too slowly*limit of 256 MiB*", __LINE__);
+    check_frame(back_up_late(writer, &number, (most + 3) * MIB, &pages), "[1,*true*", __LINE__);
+    assert_true((size_t)pages >= 2 * (4 + most + 3)); /* of 512 KiB at most */
+    check_frame(back_up_late(writer, &number, (most + 6) * MIB, &pages),
+                "[2,*,-6,'*read too slowly*limit of * MiB*", __LINE__);
     assert_true(list_empty(&rig.node->copies) && rig.node->backup_count == 0);
 }
 
