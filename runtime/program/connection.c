@@ -1,6 +1,6 @@
 #include "runtime/program/connection.h"
 
-void connection_note(struct session *session, struct contact *contact, const char *whom,
+void connection_note(struct session *session, struct connection_state *contact, const char *whom,
                      const char *lost)
 {
     session->losses += lost != NULL;

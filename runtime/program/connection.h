@@ -16,7 +16,7 @@ int connection_find_url(const struct arguments *arguments, const char **url);
 int connection_check_url(const char *url, const char *given_by);
 
 /* The work of a muster_connection_cb, for the connection to `whom`. */
-void connection_note(struct session *session, struct contact *contact, const char *whom,
+void connection_note(struct session *session, struct connection_state *contact, const char *whom,
                      const char *lost);
 
 #endif

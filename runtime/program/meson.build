@@ -28,7 +28,7 @@ muster_program = executable(
     'forward/pump_flow.c',
     'forward/pump_start.c',
     'forward/site.c',
-    'forward/store.c',
+    'forward/topic_store.c',
     'groups/group_options.c',
     'groups/group_print.c',
     'groups/join.c',

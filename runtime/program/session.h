@@ -18,7 +18,7 @@
 #include "runtime/program/report.h"
 
 /* What has become of a connection. */
-struct contact {
+struct connection_state {
     bool has_been_made, is_lacking;
 };
 
@@ -29,7 +29,7 @@ struct session {
     uv_timer_t grace, alarm;
     int signal; /* the first that asked us to stop, or 0 */
     bool gave_up;
-    struct contact contact;
+    struct connection_state contact;
     uint64_t losses; /* of the connection, so far */
     bool sleeping, woken;
     struct text notes;    /* for standard error, when the sequence next waits */

@@ -1,8 +1,10 @@
 """Runs the real program in a private folder, and ends every process that it started."""
 
+import contextlib
 import fcntl
 import json
 import os
+import pty
 import resource
 import shlex
 import shutil
@@ -19,6 +21,7 @@ import pytest
 PROGRAM = os.path.abspath(os.environ["MUSTER_PROGRAM"])
 PATIENCE_S = 60
 MIB = 1 << 20
+LOOPBACK = "--listen tcp://127.0.0.1:0"
 CAP_BYTES = 512 * MIB
 SANITIZED = any(name in Path(PROGRAM).read_bytes() for name in (b"__asan_init", b"__tsan_init"))
 
@@ -200,6 +203,18 @@ class Muster:
 
     def all(self, template="..."):
         return self("read --all", template).lines
+
+    def table(self, *words):
+        """The lines that a command prints on a terminal."""
+        ours, theirs = pty.openpty()
+        shown = b""
+        with open(ours, "rb", buffering=0) as screen:
+            with open(theirs, "wb") as terminal:
+                self(*words, stdout=terminal)
+            with contextlib.suppress(OSError):  # which is how a terminal ends
+                while more := screen.read(4096):
+                    shown += more
+        return shown.decode().splitlines()
 
     def count(self, template="..."):
         return int(self("count", template).out)

@@ -1,16 +1,9 @@
 """The node's own protocol over a plain socket. Nothing is confirmed or resent unless asked."""
 
-import struct
-
 import msgpack
-from sockets import ANSWER, GREETING, HELLO, connect, hear
+from sockets import ANSWER, GREETING, HELLO, connect, frame, hear
 
 BYE, WRITE, READ, TAKE, WATCH = 1, 5, 6, 7, 11
-
-
-def frame(*items):
-    body = msgpack.packb(items)
-    return struct.pack(">BI", 0xCE, len(body)) + body
 
 
 def starting_with(*fields):

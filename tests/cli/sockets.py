@@ -7,6 +7,7 @@ import struct
 import threading
 from urllib.parse import urlsplit
 
+import msgpack
 from harness import PATIENCE_S
 
 GREETING, ANSWER, REFUSAL, BEAT = 0, 1, 2, 4
@@ -14,12 +15,7 @@ HELLO, CONFIRM, STATS = 0, 2, 16
 
 
 def frame(*items):
-    def pack(item):
-        if isinstance(item, str):
-            return struct.pack(">BH", 0xDA, len(item)) + item.encode()
-        return struct.pack(">b", item) if -32 <= item < 128 else struct.pack(">BI", 0xCE, item)
-
-    body = bytes([0x90 + len(items)]) + b"".join(map(pack, items))
+    body = msgpack.packb(items)
     return struct.pack(">BI", 0xCE, len(body)) + body
 
 

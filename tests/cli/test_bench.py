@@ -1,8 +1,6 @@
 """muster bench: what it counts, what it notices, and what it leaves. No speed is asserted."""
 
 import base64
-import os
-import pty
 import signal
 import struct
 from pathlib import Path
@@ -151,11 +149,7 @@ def test_a_node_that_dies_ends_the_run(muster):
 
 
 def test_a_terminal_gets_a_table(muster):
-    master, slave = pty.openpty()
-    muster("bench --time 30ms --rate 100", stdout=slave)
-    os.close(slave)
-    headings, row = os.read(master, 4096).decode().splitlines()
-    os.close(master)
+    headings, row = muster.table("bench --time 30ms --rate 100")
     assert headings.split() == ["LOAD", "PER", "SECOND", "P50", "P99", "P99.9", "MAX"]
     assert (row.split()[0], row.count(" ms")) == ("fixed", 4)
 

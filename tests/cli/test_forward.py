@@ -10,6 +10,7 @@ import subprocess
 import threading
 import time
 
+import native
 import pytest
 from harness import MIB, Muster, bodies, until
 from proxy import Proxy, ReplyDropper
@@ -351,6 +352,14 @@ def test_a_message_that_cannot_cross_is_a_dead_letter(a, b):
     relay.says("has moved to DLQ.m")
     a.forward(b, "--queue", name="DLQ.m").says("cannot be forwarded").ends(6)
     assert a.destination("DLQ.m")["ready"] == 1
+
+
+def test_a_name_with_a_nul_is_not_cut_short_on_the_way(a, b):
+    with native.Client(a.url) as client:
+        client.ask(native.WRITE, 1, [["$queue:m", [0, {"JMSMessageID": "x", "a\0b": 1}], 4]])
+    a("send m 1")
+    a.forward(b, "--queue").says("no NUL in it")
+    assert (b.until_has("queue", 1), a.browse("DLQ.m")) == ([1], [0])
 
 
 @pytest.mark.parametrize("count", [2, 3], ids=["facing", "ring"])

@@ -1,8 +1,5 @@
 """The listings of spaces and clients, and the counters of work done."""
 
-import os
-import pty
-
 from harness import gate, script, until
 
 
@@ -60,13 +57,9 @@ def test_a_tcp_client_is_listed_by_its_address(bare):
 
 def test_a_terminal_gets_a_table_with_names_spelled_out(muster):
     muster("write x --space", ["a\x1b[31m"])
-    master, slave = pty.openpty()
-    muster("spaces", stdout=slave)
-    headings, row = os.read(master, 4096).decode().splitlines()
+    headings, row = muster.table("spaces")
     assert headings.split() == ["READY", "HELD", "DELAYED", "DEAD", "BYTES", "NAME"]
     assert row.split()[::5] == ["1", "a\\x1b[31m"]
-    os.close(master)
-    os.close(slave)
 
 
 def test_writes_takes_and_published_messages_are_counted_once_they_happen(muster):

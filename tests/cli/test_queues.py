@@ -1,7 +1,5 @@
 """send, receive and browse, and the commands that look after a queue."""
 
-import os
-import pty
 import signal
 import subprocess
 import time
@@ -240,14 +238,7 @@ def test_configure_changes_only_what_is_given(muster):
 def test_destinations_are_a_table_on_a_terminal(muster):
     muster.send_numbers("send orders", 2)
     muster("sub a.# --durable audit --timeout 0")
-    ours, theirs = pty.openpty()
-    muster("destinations", stdout=theirs)
-    table = b""
-    while table.count(b"\n") < 3:
-        table += os.read(ours, 4096)
-    os.close(ours)
-    os.close(theirs)
-    headings, *rows = [" ".join(row.split()) for row in table.decode().splitlines()]
+    headings, *rows = [" ".join(row.split()) for row in muster.table("destinations")]
     assert headings == "KIND READY HELD DELAYED CONSUMERS NAME"
     assert sorted(rows) == ["queue 2 0 0 0 orders", "subscription 0 0 0 0 audit on a.#"]
 

@@ -8,7 +8,7 @@ import ssl
 from types import SimpleNamespace
 
 import pytest
-from harness import MIB, until
+from harness import LOOPBACK, MIB, until
 from sockets import (
     ANSWER,
     GREETING,
@@ -23,18 +23,6 @@ from sockets import (
     relays,
     says,
 )
-
-LOOPBACK = "--listen tcp://127.0.0.1:0"
-
-
-@pytest.fixture
-def keyed(bare):
-    """A node with the key "key", on the default socket and at `url`."""
-    bare("keygen key")
-    bare("keygen other")
-    bare.serve("--memory --key-file key --listen default", LOOPBACK)
-    bare.url = bare.urls[1]
-    return bare
 
 
 def over(*urls, key="key"):

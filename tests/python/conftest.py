@@ -12,7 +12,8 @@ pytest.register_assert_rewrite("harness", "cluster")
 
 import muster_client  # noqa: E402
 from cluster import Cluster  # noqa: E402
-from harness import PATIENCE_S, Muster, Process  # noqa: E402
+from fixtures import durable, keyed, muster, world  # noqa: E402, F401
+from harness import Process  # noqa: E402
 from tap import Tap  # noqa: E402
 
 
@@ -30,29 +31,14 @@ def pytest_pyfunc_call(pyfuncitem):
 @pytest.fixture(autouse=True)
 def bare(monkeypatch, caplog):
     """A world of its own, in which the default socket is too."""
-    signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the test hangs"))
     signal.signal(signal.SIGINT, signal.default_int_handler)  # or children may inherit SIG_IGN
-    signal.alarm(2 * PATIENCE_S)
-    with Muster() as muster:
-        monkeypatch.setenv("XDG_RUNTIME_DIR", str(muster.home))
+    with world() as program:
+        monkeypatch.setenv("XDG_RUNTIME_DIR", str(program.home))
         monkeypatch.delenv("MUSTER_URL", raising=False)
         monkeypatch.delenv("MUSTER_SPACE", raising=False)
         monkeypatch.delenv("MUSTER_KEY_FILE", raising=False)
-        yield muster
-        signal.alarm(0)
+        yield program
     assert not [record for record in caplog.get_records("call") if record.name == "asyncio"]
-
-
-@pytest.fixture
-def muster(bare):
-    bare.serve("--memory")
-    return bare
-
-
-@pytest.fixture
-def durable(bare):
-    bare.serve("data")
-    return bare
 
 
 @pytest.fixture
@@ -80,7 +66,7 @@ def connect(bare):
 
 
 @pytest.fixture
-def space(muster, connect):
+def space(muster, connect):  # noqa: F811
     return connect()
 
 

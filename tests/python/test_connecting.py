@@ -1,19 +1,10 @@
 import os
 
 import pytest
+from harness import LOOPBACK
 from muster_client import Denied, Invalid, ProtocolError, Unreachable
 from muster_client.addresses import Address, Rota, addresses, check_loopback
 from sockets import Server
-
-LOOPBACK = "--listen tcp://127.0.0.1:0"
-
-
-@pytest.fixture
-def keyed(bare):
-    bare("keygen key")
-    bare("keygen other")
-    bare.serve("--memory --key-file key --listen default", LOOPBACK)
-    return bare
 
 
 def test_the_environment_names_the_node_and_its_key(keyed, connect, monkeypatch):

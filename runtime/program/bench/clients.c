@@ -17,7 +17,7 @@ enum {
     TICK_MS = 200,
 };
 
-static uint64_t hash_of(struct item item)
+static uint64_t hash_of(struct bench_item item)
 {
     return XXH3_64bits(&item, sizeof item);
 }
@@ -107,7 +107,7 @@ void clients_open(struct clients *clients)
     clients->lane_count = (size_t)(settings->clients * settings->in_flight);
     clients->backlog = MAX(clients->backlog, clients->lane_count);
     clients->connections = bench_allocate(bench, clients->connection_count, sizeof(muster_space *));
-    clients->lanes = bench_allocate(bench, clients->lane_count, sizeof(struct lane));
+    clients->lanes = bench_allocate(bench, clients->lane_count, sizeof(struct client_lane));
     clients->payload = bench_allocate(bench, (size_t)settings->size, 1);
     if (!process_allow_descriptors(OWN_DESCRIPTORS + clients->connection_count))
         bench_fail(bench, EXIT_REFUSED,
@@ -119,7 +119,7 @@ void clients_open(struct clients *clients)
     connect_all(clients);
     list_init(&clients->free_lanes);
     for (size_t i = 0; i < clients->lane_count; i++) {
-        struct lane *lane = &clients->lanes[i];
+        struct client_lane *lane = &clients->lanes[i];
         lane->clients = clients;
         lane->space = clients->connections[i % (size_t)settings->clients];
         list_append(&clients->free_lanes, &lane->link);
@@ -138,14 +138,14 @@ void clients_close(struct clients *clients)
     free(clients->payload);
 }
 
-void lane_free(struct lane *lane)
+void lane_free(struct client_lane *lane)
 {
     list_append(&lane->clients->free_lanes, &lane->link);
     lane->clients->busy_lanes--;
     session_wake(lane->clients->bench->session);
 }
 
-bool lane_check(struct lane *lane, int status)
+bool lane_check(struct client_lane *lane, int status)
 {
     if (!check(lane->clients, status))
         lane_free(lane);
@@ -154,7 +154,7 @@ bool lane_check(struct lane *lane, int status)
     return !status;
 }
 
-void lane_follow(struct lane *lane, int status, muster_future_cb *callback)
+void lane_follow(struct client_lane *lane, int status, muster_future_cb *callback)
 {
     if (status)
         lane_check(lane, status);
@@ -167,14 +167,15 @@ static uint64_t unfinished(const struct clients *clients)
     return clients->bench->pacer.started - clients->finished;
 }
 
-static bool start_item(struct item item, void *arg)
+static bool start_item(struct bench_item item, void *arg)
 {
     struct clients *clients = arg;
     size_t size = (size_t)clients->bench->settings.size;
 
     if (list_empty(&clients->free_lanes) || unfinished(clients) >= clients->backlog)
         return false;
-    struct lane *lane = CONTAINER_OF(list_shift(&clients->free_lanes), struct lane, link);
+    struct client_lane *lane =
+        CONTAINER_OF(list_shift(&clients->free_lanes), struct client_lane, link);
     clients->busy_lanes++;
     clients->balance += hash_of(item) * clients->copies;
     lane->due_ns = item.due_ns;
@@ -187,7 +188,7 @@ uint64_t clients_receive(struct clients *clients, muster_value payload)
 {
     struct bench *bench = clients->bench;
     struct slice bytes = {payload.data, payload.type == MUSTER_BYTES ? payload.size : 0};
-    struct item item;
+    struct bench_item item;
 
     if (!item_read(&item, bytes, (size_t)bench->settings.size) ||
         item.number >= bench->pacer.started) {

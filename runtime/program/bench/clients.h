@@ -10,7 +10,7 @@
 
 #define CLIENT_OPTIONS WITH(CLIENTS), WITH(URL), WITH(RECONNECT)
 
-struct lane {
+struct client_lane {
     struct list link; /* among the free ones */
     struct clients *clients;
     muster_space *space;
@@ -21,7 +21,7 @@ struct lane {
 struct clients {
     /* The work sets these before clients_open. */
     struct bench *bench;
-    void (*start)(struct lane *lane, muster_value payload);
+    void (*start)(struct client_lane *lane, muster_value payload);
     uint64_t copies;  /* how often each item must arrive */
     uint64_t backlog; /* how many may be unfinished, if that is more than there are lanes */
 
@@ -29,7 +29,7 @@ struct clients {
     int64_t patience_ms; /* after this long with no progress, we give up */
     muster_space **connections; /* the clients', and then the consumers' */
     size_t connection_count;
-    struct lane *lanes;
+    struct client_lane *lanes;
     struct list free_lanes;
     size_t lane_count, busy_lanes;
     char *payload;
@@ -54,11 +54,11 @@ int clients_await(struct clients *clients, int status, muster_future **future);
 bool clients_complete(struct clients *clients, int status, muster_future **future);
 
 /* Follows a call that returned `status` and made the lane's future. A failure frees the lane. */
-void lane_follow(struct lane *lane, int status, muster_future_cb *callback);
+void lane_follow(struct client_lane *lane, int status, muster_future_cb *callback);
 
 /* For that callback: frees the future, and after a failure the lane. False after one. */
-bool lane_check(struct lane *lane, int status);
+bool lane_check(struct client_lane *lane, int status);
 
-void lane_free(struct lane *lane);
+void lane_free(struct client_lane *lane);
 
 #endif

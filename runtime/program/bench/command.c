@@ -1,6 +1,5 @@
 /* muster bench. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "runtime/program/bench/bench.h"
 #include "runtime/program/commands.h"
@@ -141,18 +140,9 @@ static int run_bench(struct session *session, const struct arguments *arguments)
 
     if (code || (code = check_options(work, arguments)))
         return code;
-    struct bench *bench = calloc(1, sizeof *bench);
-    if (!bench)
-        return fail_no_memory();
-    bench->session = session;
-    bench->arguments = arguments;
-    bench->work = work;
-    bench->settings = work->defaults;
-    code = choose_settings(&bench->settings, arguments);
-    if (!code)
-        code = run_work(bench);
-    free(bench);
-    return code;
+    struct bench bench = {session, arguments, work, .settings = work->defaults};
+    code = choose_settings(&bench.settings, arguments);
+    return code ? code : run_work(&bench);
 }
 
 const struct command command_bench = {

@@ -6,7 +6,7 @@
 
 #include "base/common.h"
 
-struct item {
+struct bench_item {
     uint64_t number, due_ns;
 };
 
@@ -30,7 +30,7 @@ static inline void word_put(void *words, size_t index, uint64_t word)
     memcpy((char *)words + index * sizeof word, &word, sizeof word);
 }
 
-static inline void item_write(struct item item, char *payload, size_t size)
+static inline void item_write(struct bench_item item, char *payload, size_t size)
 {
     word_put(payload, 0, item.number);
     word_put(payload, 1, item.due_ns);
@@ -38,11 +38,11 @@ static inline void item_write(struct item item, char *payload, size_t size)
 }
 
 /* False unless the payload is what item_write makes for that size. */
-static inline bool item_read(struct item *item, struct slice payload, size_t size)
+static inline bool item_read(struct bench_item *item, struct slice payload, size_t size)
 {
     if (payload.size != size)
         return false;
-    *item = (struct item){word_get(payload.data, 0), word_get(payload.data, 1)};
+    *item = (struct bench_item){word_get(payload.data, 0), word_get(payload.data, 1)};
     const char *filling = payload.data + ITEM_MIN_BYTES;
     size -= ITEM_MIN_BYTES;
     return size == 0 || ((uint8_t)filling[0] == (uint8_t)item->number &&

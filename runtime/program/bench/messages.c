@@ -47,7 +47,7 @@ static void on_sent(muster_future *future, int status, void *lane)
         lane_free(lane);
 }
 
-static void send_item(struct lane *lane, muster_value payload)
+static void send_item(struct client_lane *lane, muster_value payload)
 {
     const struct rig *rig = CONTAINER_OF(lane->clients, struct rig, clients);
     muster_message *message = muster_message_new(payload);

@@ -34,7 +34,7 @@ static void on_item(struct team *team, size_t sender, struct slice payload)
 {
     struct rig *rig = CONTAINER_OF(team, struct rig, team);
     struct bench *bench = team->bench;
-    struct item item;
+    struct bench_item item;
 
     if (!item_read(&item, payload, (size_t)bench->settings.size) ||
         item.number != rig->delivered[sender]++) {
@@ -77,7 +77,7 @@ static bool on_report(struct team *team, size_t sender, struct slice words)
     return true;
 }
 
-static bool send_item(struct item item, void *arg)
+static bool send_item(struct bench_item item, void *arg)
 {
     struct rig *rig = arg;
     struct team *team = &rig->team;

@@ -100,7 +100,7 @@ static bool try_to_start(struct pacer *pacer, uint64_t due, uint64_t now, start_
 
     if (pacer->full)
         pacer->room_ns = now;
-    pacer->full = !start((struct item){pacer->started, timed ? due : UNTIMED}, arg);
+    pacer->full = !start((struct bench_item){pacer->started, timed ? due : UNTIMED}, arg);
     if (pacer->full)
         return false;
     pacer->started++;

@@ -39,7 +39,7 @@ struct pacer {
 #define UNTIMED 0
 
 /* Starts an item, or returns false if there is no room. Then something must wake the session. */
-typedef bool start_fn(struct item item, void *arg);
+typedef bool start_fn(struct bench_item item, void *arg);
 
 int pacer_open(struct pacer *pacer, struct session *session);
 void pacer_close(struct pacer *pacer);

@@ -36,13 +36,13 @@ static bool adopt_plan(struct team *team, const muster_view *view, struct slice 
     return true;
 }
 
-static void put_kind(void *notice, enum notice kind)
+static void put_kind(void *notice, enum team_notice kind)
 {
     word_put(notice, 0, UINT64_MAX - kind);
 }
 
 /* Nothing else is on its way between two members, so there is room. */
-static void tell_time(struct team *team, uint64_t member, enum notice kind)
+static void tell_time(struct team *team, uint64_t member, enum team_notice kind)
 {
     uint64_t notice[2];
 
@@ -54,7 +54,7 @@ static void tell_time(struct team *team, uint64_t member, enum notice kind)
 }
 
 static bool hear_notice(struct team *team, const muster_group_event *event, size_t sender,
-                        enum notice kind)
+                        enum team_notice kind)
 {
     struct slice words = {(const char *)event->data + WORD_BYTES, event->size - WORD_BYTES};
 
@@ -80,7 +80,7 @@ static bool hear(struct team *team, const muster_group_event *event)
     uint64_t kind = UINT64_MAX - word_get(event->data, 0);
     if (kind >= NOTICE_KINDS && team->heard[NOTICE_PLAN] > 0)
         team->on_item(team, sender, (struct slice){event->data, event->size});
-    else if (kind < NOTICE_KINDS && hear_notice(team, event, sender, (enum notice)kind))
+    else if (kind < NOTICE_KINDS && hear_notice(team, event, sender, (enum team_notice)kind))
         team->heard[kind]++;
     else
         return false;
@@ -128,7 +128,7 @@ bool team_send(struct team *team, muster_order order, struct slice bytes)
     return status != MUSTER_EPENDING && bench_check(team->bench, status);
 }
 
-static bool announce(struct team *team, enum notice kind, const uint64_t *words, size_t count)
+static bool announce(struct team *team, enum team_notice kind, const uint64_t *words, size_t count)
 {
     char *notice = bench_allocate(team->bench, 1 + count, WORD_BYTES);
     bool sent;
@@ -145,7 +145,7 @@ static bool announce(struct team *team, enum notice kind, const uint64_t *words,
     return sent;
 }
 
-static bool await_notices(struct team *team, enum notice kind, uint64_t count)
+static bool await_notices(struct team *team, enum team_notice kind, uint64_t count)
 {
     while (team->heard[kind] < count)
         if (!team_sleep(team))
@@ -154,7 +154,7 @@ static bool await_notices(struct team *team, enum notice kind, uint64_t count)
 }
 
 /* Nobody can be a whole round ahead, since each round needs a notice of ours. */
-bool team_exchange(struct team *team, enum notice kind, const uint64_t *words, size_t count)
+bool team_exchange(struct team *team, enum team_notice kind, const uint64_t *words, size_t count)
 {
     uint64_t round = team->heard[kind] / team->size + 1;
 

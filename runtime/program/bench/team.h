@@ -12,7 +12,7 @@
 #include "runtime/program/process.h"
 
 /* A notice is a list of words. The first is its kind, counted down from the highest number. */
-enum notice {
+enum team_notice {
     NOTICE_PLAN,   /* the settings */
     NOTICE_READY,  /* for the next run */
     NOTICE_DONE,   /* the sender's last item has gone before */
@@ -51,7 +51,7 @@ bool team_sleep(struct team *team);
 bool team_send(struct team *team, muster_order order, struct slice bytes);
 
 /* Multicasts a notice, and waits for one of that kind from each member. False after a failure. */
-bool team_exchange(struct team *team, enum notice kind, const uint64_t *words, size_t count);
+bool team_exchange(struct team *team, enum team_notice kind, const uint64_t *words, size_t count);
 
 /* Sets `ahead_ns`, and returns by how much that may be wrong. */
 uint64_t team_compare_clocks(struct team *team);

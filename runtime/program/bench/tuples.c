@@ -12,14 +12,14 @@ struct rig {
     muster_fetch how;
 };
 
-static struct rig *rig_of(const struct lane *lane)
+static struct rig *rig_of(const struct client_lane *lane)
 {
     return CONTAINER_OF(lane->clients, struct rig, clients);
 }
 
 static void on_finished(muster_future *future, int status, void *arg)
 {
-    struct lane *lane = arg;
+    struct client_lane *lane = arg;
 
     (void)future;
     if (!lane_check(lane, status))
@@ -31,7 +31,7 @@ static void on_finished(muster_future *future, int status, void *arg)
 
 static void on_taken(muster_future *future, int status, void *arg)
 {
-    struct lane *lane = arg;
+    struct client_lane *lane = arg;
     muster_tuple *tuple = status ? NULL : muster_future_claim(future, 0);
 
     if (status == MUSTER_ETIMEOUT)
@@ -54,7 +54,7 @@ static void on_taken(muster_future *future, int status, void *arg)
 
 static void on_written(muster_future *future, int status, void *arg)
 {
-    struct lane *lane = arg;
+    struct client_lane *lane = arg;
     const struct rig *rig = rig_of(lane);
 
     (void)future;
@@ -64,7 +64,7 @@ static void on_written(muster_future *future, int status, void *arg)
     lane_follow(lane, status, on_taken);
 }
 
-static void write_item(struct lane *lane, muster_value payload)
+static void write_item(struct client_lane *lane, muster_value payload)
 {
     muster_tuple *tuple = muster_tuple_new();
     int status =

@@ -5,7 +5,7 @@
 #include "runtime/program/commands.h"
 #include "runtime/program/connection.h"
 #include "runtime/program/forward/pump.h"
-#include "runtime/program/forward/store.h"
+#include "runtime/program/forward/topic_store.h"
 
 enum {
     PAUSE_MS = 100 /* between rounds */
@@ -18,11 +18,11 @@ struct relay {
     bool has_queue, has_topic;
     struct site source, target;
     muster_consumer *consumer; /* of the queue */
-    struct store store;
+    struct topic_store store;
     struct pump *pumps[2];
     size_t pump_count;
-    uint64_t losses;        /* as the session counted them when the round began */
-    struct contact contact; /* with the target */
+    uint64_t losses;                 /* as the session counted them when the round began */
+    struct connection_state contact; /* with the target */
     bool announced;
     struct problem trouble; /* the latest that was told, until all is well again */
 };
@@ -86,11 +86,11 @@ static int attach(struct relay *relay)
     int status = MUSTER_OK;
 
     if (relay->has_queue)
-        status = consumer_attach(relay->session, muster_queue(relay->name),
-                                 (muster_consumer_options){0}, &relay->consumer);
+        status = site_attach(relay->session, muster_queue(relay->name),
+                             (muster_consumer_options){0}, &relay->consumer);
     if (status || !relay->has_topic)
         return status;
-    status = store_open(&relay->store);
+    status = topic_store_open(&relay->store);
     if (status != MUSTER_EINVAL || !relay->has_queue)
         return status;
     relay->has_topic = false; /* as for a..b, which only a queue can be called */
@@ -100,7 +100,7 @@ static int attach(struct relay *relay)
 static int refuse_oneself(struct relay *relay)
 {
     if (relay->store.is_new)
-        (void)store_discard(&relay->store);
+        (void)topic_store_discard(&relay->store);
     problem_format(&relay->session->cause,
                    "--to leads to the source itself. If it is a restored copy, give it an identity "
                    "of its own: run `muster take site _ _ --all --space " SITE_BOOKS "` there");
@@ -134,7 +134,7 @@ static int begin_round(struct relay *relay)
         return status;
     if (strcmp(relay->source.id, relay->target.id) == 0)
         return refuse_oneself(relay);
-    if (relay->has_topic && !(status = store_bind(&relay->store, &relay->target)))
+    if (relay->has_topic && !(status = topic_store_bind(&relay->store, &relay->target)))
         status = add_pump(relay, muster_subscription(relay->store.name));
     return status || !relay->has_queue ? status : add_pump(relay, muster_queue(relay->name));
 }
@@ -169,7 +169,7 @@ static void end_round(struct relay *relay)
         pump_stop(relay->pumps[i]);
     while (relay->pump_count > 0)
         pump_close(relay->pumps[--relay->pump_count]);
-    store_close(&relay->store);
+    topic_store_close(&relay->store);
     muster_consumer_close(relay->consumer);
     relay->consumer = NULL;
 }
@@ -267,7 +267,7 @@ static int run_forward(struct session *session, const struct arguments *argument
         return code;
     int status = arguments->where ? check_selector(session, arguments->where) : MUSTER_OK;
     if (!status && !(status = open_sites(&relay))) {
-        store_choose_name(&relay.store, arguments->to, relay.target.space_name);
+        topic_store_choose_name(&relay.store, arguments->to, relay.target.space_name);
         status = run_rounds(&relay);
     }
     muster_close(relay.source.books);

@@ -1,5 +1,7 @@
 #include "runtime/program/forward/onward.h"
 
+#include "runtime/program/notation/copy.h"
+
 #define VIA "JMSVia"
 
 enum {
@@ -18,60 +20,39 @@ bool onward_has_left(const muster_tuple *message, const char *site)
     return memmem(via.data, via.size, site, strlen(site)) != NULL;
 }
 
-/* All but the one that is replaced. `name` is scratch, for the final NULs. */
-static int copy_names(muster_tuple *copy, muster_value names, struct text *name)
+static int add_via(muster_tuple *copy, struct slice before, const char *site,
+                   struct problem *problem)
 {
-    int status = MUSTER_OK;
+    struct text via = {0};
 
-    for (muster_value key, value; !status && muster_map_next(&names, &key, &value);) {
-        text_resize(name, 0);
-        text_add(name, key.data, key.size);
-        if (name->failed)
-            status = MUSTER_ENOMEM;
-        else if (strcmp(name->data, VIA) != 0)
-            status = muster_tuple_add(copy, name->data, value);
-    }
-    return status;
-}
-
-static int add_via(muster_tuple *copy, struct slice before, const char *site, struct text *via)
-{
-    text_resize(via, 0);
-    text_add(via, before.data, before.size);
-    text_put(via, before.size ? " " : "");
-    text_put(via, site);
-    return via->failed ? MUSTER_ENOMEM : muster_tuple_add(copy, VIA, muster_str(via->data));
-}
-
-static int copy_fields(muster_tuple *copy, const muster_tuple *message, const char *site)
-{
-    muster_value fields = muster_tuple_fields(message), field;
-    struct text scratch = {0};
-    int status = text_reserve(&scratch, 0) ? MUSTER_OK : MUSTER_ENOMEM;
-
-    while (!status && muster_array_next(&fields, &field))
-        status = muster_tuple_add(copy, NULL, field);
-    if (!status)
-        status = copy_names(copy, muster_tuple_names(message), &scratch);
-    if (!status)
-        status = add_via(copy, text_of(muster_tuple_named(message, VIA)), site, &scratch);
-    text_free(&scratch);
-    return status;
+    text_add(&via, before.data, before.size);
+    text_put(&via, before.size ? " " : "");
+    text_put(&via, site);
+    int code =
+        via.failed
+            ? problem_no_memory(problem)
+            : problem_check(problem, muster_tuple_add(copy, VIA, muster_strn(via.data, via.size)));
+    text_free(&via);
+    return code;
 }
 
 /* The lifetime is the source's own count, so no two clocks are ever compared. */
-int onward_copy(const muster_tuple *message, const char *site, int64_t age_ms, muster_tuple **copy)
+int onward_copy(const muster_tuple *message, const char *site, int64_t age_ms, muster_tuple **copy,
+                struct problem *problem)
 {
     struct slice mode = text_of(muster_tuple_named(message, "JMSDeliveryMode"));
     int64_t lifetime_ms = muster_tuple_lifetime(message);
 
     if (!(*copy = muster_tuple_new()))
-        return MUSTER_ENOMEM;
+        return problem_no_memory(problem);
     muster_tuple_set_transient(*copy, slice_equal(mode, slice_of("NON_PERSISTENT")));
     int status = muster_tuple_set_priority(*copy, muster_tuple_priority(message));
     if (!status && lifetime_ms)
         status = muster_tuple_set_ttl(*copy, MAX(lifetime_ms - age_ms, 1));
-    return status ? status : copy_fields(*copy, message, site);
+    int code = problem_check(problem, status);
+    if (!code)
+        code = tuple_copy_fields(*copy, message, 1, VIA, problem);
+    return code ? code : add_via(*copy, text_of(muster_tuple_named(message, VIA)), site, problem);
 }
 
 /* Frees the selector. */

@@ -6,14 +6,15 @@
 #define PROGRAM_ONWARD_H
 
 #include "muster/muster.h"
-#include "runtime/program/text.h"
+#include "runtime/program/report.h"
 
 bool onward_has_left(const muster_tuple *message, const char *site);
 
-/* These return the library's statuses. */
-
 /* The message as it leaves `site`, `age_ms` after it was taken. The caller frees it either way. */
-int onward_copy(const muster_tuple *message, const char *site, int64_t age_ms, muster_tuple **copy);
+int onward_copy(const muster_tuple *message, const char *site, int64_t age_ms, muster_tuple **copy,
+                struct problem *problem);
+
+/* The rest return the library's statuses, if any. */
 
 /* Matches the messages that suit `where`, which may be NULL, and have never left `site`. */
 int onward_pattern(const char *where, const char *site, muster_template **pattern);

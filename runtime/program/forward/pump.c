@@ -51,7 +51,7 @@ int pump_single_out(struct pump *pump, muster_value *ids)
     return session_check(pump->session, onward_pattern_of_ids(ids, &pump->singled));
 }
 
-static int open_batch(struct pump *pump, struct batch *batch)
+static int open_batch(struct pump *pump, struct pump_batch *batch)
 {
     const muster_template *unused;
     int status = muster_begin(pump->source->space, &batch->transaction);
@@ -140,7 +140,7 @@ void pump_stop(struct pump *pump)
 }
 
 /* A take that is yet to be answered may hold messages, and they must be back before the lock is. */
-static void close_batch(struct batch *batch)
+static void close_batch(struct pump_batch *batch)
 {
     while (batch->take && muster_future_wait(batch->take, 0) == MUSTER_EPENDING &&
            !batch->session->gave_up)

@@ -12,14 +12,14 @@ static stage_fn deliver;
 
 static void on_taken(muster_future *future, int status, void *arg)
 {
-    struct batch *batch = arg;
+    struct pump_batch *batch = arg;
 
     (void)future, (void)status;
     batch->taken_ms = session_now(batch->session);
     session_wake(batch->session);
 }
 
-static int take_batch(struct pump *pump, struct batch *batch)
+static int take_batch(struct pump *pump, struct pump_batch *batch)
 {
     muster_fetch how = {.timeout_ms = MUSTER_FOREVER, .limit = pump->limit};
 
@@ -157,7 +157,7 @@ static int on_refused(struct pump *pump, int status)
 
 static int on_cursor_back(struct pump *pump, int status)
 {
-    struct batch *done = pump->batch;
+    struct pump_batch *done = pump->batch;
 
     if (check_cursor(pump, status))
         return status;
@@ -207,9 +207,12 @@ static int add_message(struct pump *pump, const muster_tuple *message, int64_t n
     if (lifetime_ms && taken_ms + lifetime_ms < pump->idle_ms)
         return MUSTER_ETIMEOUT;
     note_id(pump, onward_id(message));
-    int status = onward_copy(message, pump->source->id, now_ms - taken_ms, &copy);
-    if (!status)
-        status = muster_send_tuples_async(pump->outlet, queue, &copy, 1, NULL);
+    int code =
+        onward_copy(message, pump->source->id, now_ms - taken_ms, &copy, &pump->session->cause);
+    int status = code == EXIT_USAGE ? MUSTER_EINVAL : MUSTER_ENOMEM;
+    if (!code)
+        status = session_check(pump->session,
+                               muster_send_tuples_async(pump->outlet, queue, &copy, 1, NULL));
     muster_tuple_free(copy);
     return status;
 }
@@ -224,10 +227,11 @@ static int add_messages(struct pump *pump)
     text_free(&pump->ids);
     for (size_t i = 0; !status && i < pump->count; i++) {
         muster_tuple *message = muster_future_claim(pump->batch->take, i);
-        status = message ? add_message(pump, message, now_ms) : MUSTER_ENOMEM;
+        status = message ? add_message(pump, message, now_ms)
+                         : session_check(pump->session, MUSTER_ENOMEM);
         muster_tuple_free(message);
     }
-    return pump->ids.failed ? MUSTER_ENOMEM : status;
+    return pump->ids.failed ? session_check(pump->session, MUSTER_ENOMEM) : status;
 }
 
 static int add_cursor(struct pump *pump)
@@ -253,7 +257,7 @@ static int deliver(struct pump *pump, int status)
         pump->resume_ms = NEVER;
         return MUSTER_OK;
     }
-    status = session_check(pump->session, add_messages(pump));
+    status = add_messages(pump);
     if (status == MUSTER_ETIMEOUT) /* the source makes a dead letter of it */
         return rewind_batches(pump);
     if (status)

@@ -12,7 +12,7 @@ enum {
     ROUTE_BYTES = MUSTER_MAX_NAME_BYTES + 64 /* a destination's name, two sites and two words */
 };
 
-struct batch {
+struct pump_batch {
     muster_space *transaction;
     muster_consumer *browser; /* only for the sake of `messages` */
     muster_space *messages;
@@ -34,7 +34,7 @@ struct pump {
     muster_space *lock, *cursor; /* the transactions that hold them */
     muster_space *outlet;        /* the target's own space, in the cursor's transaction */
     uint64_t stamp, next_stamp;
-    struct batch batches[2], *batch, *ahead;
+    struct pump_batch batches[2], *batch, *ahead;
 
     stage_fn *stage;
     muster_future **awaited; /* or NULL, to wait until `resume_ms` */

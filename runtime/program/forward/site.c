@@ -33,6 +33,28 @@ int site_look_up(const struct site *site, struct session *session, muster_templa
     return session_await_match(session, status, future);
 }
 
+static void on_end(int status, const char *cause, void *arg)
+{
+    struct session *session = arg;
+
+    (void)status, (void)cause; /* attaching again meets them again */
+    session->losses++;
+    session_wake(session);
+}
+
+int site_attach(struct session *session, muster_destination from, muster_consumer_options options,
+                muster_consumer **consumer)
+{
+    muster_future *future = NULL;
+
+    options.on_end = on_end;
+    options.arg = session;
+    int status = muster_consume_async(session->space, from, &options, consumer, &future);
+    status = session_await_match(session, status, &future);
+    muster_future_free(future);
+    return status;
+}
+
 static int read_id(struct site *site, struct session *session)
 {
     muster_future *future = NULL;

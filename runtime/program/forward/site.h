@@ -28,6 +28,11 @@ int site_record_async(const struct site *site, muster_tuple *record, const char 
 int site_look_up(const struct site *site, struct session *session, muster_template *pattern,
                  muster_future **future);
 
+/* Attaches a consumer at the source, whose end counts as a loss. The caller closes it either way.
+ */
+int site_attach(struct session *session, muster_destination from, muster_consumer_options options,
+                muster_consumer **consumer);
+
 int site_random(struct session *session, uint64_t *number);
 
 #endif

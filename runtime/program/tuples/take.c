@@ -1,6 +1,5 @@
 /* muster take. */
 #include "runtime/program/commands.h"
-#include "runtime/program/notation/json.h"
 #include "runtime/program/tuples/handover.h"
 
 static void print_leased(struct text *out, const muster_tuple *tuple)

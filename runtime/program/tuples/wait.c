@@ -13,7 +13,7 @@ enum {
     START_UP_MS = 1500,   /* that workers started beside us may need to connect */
 };
 
-struct waiter {
+struct vigil {
     struct session *session;
     const muster_template *pattern;
     struct progress progress;
@@ -62,49 +62,48 @@ int wait_check_template(struct session *session, const struct arguments *argumen
                 words[0], words[0]);
 }
 
-static void warn_unwanted(struct waiter *waiter)
+static void warn_unwanted(struct vigil *vigil)
 {
-    progress_erase(&waiter->progress, waiter->session);
-    session_note(waiter->session, "some ready jobs match no connected worker; is one running, with "
-                                  "the right template, --where and --space?");
-    waiter->warned = true;
+    progress_erase(&vigil->progress, vigil->session);
+    session_note(vigil->session, "some ready jobs match no connected worker; is one running, with "
+                                 "the right template, --where and --space?");
+    vigil->warned = true;
 }
 
 /* Returns the library's status. */
-static int look_for_unwanted(struct waiter *waiter)
+static int look_for_unwanted(struct vigil *vigil)
 {
-    struct session *session = waiter->session;
+    struct session *session = vigil->session;
     muster_future *future = NULL;
-    int status = muster_unwanted_async(session->space, waiter->pattern, &future);
+    int status = muster_unwanted_async(session->space, vigil->pattern, &future);
 
     status = session_await_match(session, status, &future);
     bool found = !status && muster_future_size(future) > 0;
     int64_t now_ms = session_now(session);
     muster_future_free(future);
-    waiter->unwanted_since_ms = found ? MIN(waiter->unwanted_since_ms, now_ms) : NEVER;
-    if (found && now_ms - waiter->unwanted_since_ms >= START_UP_MS)
-        warn_unwanted(waiter);
+    vigil->unwanted_since_ms = found ? MIN(vigil->unwanted_since_ms, now_ms) : NEVER;
+    if (found && now_ms - vigil->unwanted_since_ms >= START_UP_MS)
+        warn_unwanted(vigil);
     return status;
 }
 
 /* Returns when to look next. */
-static int64_t look(struct waiter *waiter)
+static int64_t look(struct vigil *vigil)
 {
-    struct session *session = waiter->session;
+    struct session *session = vigil->session;
     int64_t start_ms = session_now(session);
     muster_counts counts;
 
-    int status = waiter->warned ? MUSTER_OK : look_for_unwanted(waiter);
-    if (!status && waiter->progress.enabled &&
-        count(session, waiter->pattern, &counts) == MUSTER_OK)
-        progress_update(&waiter->progress, session, counts);
+    int status = vigil->warned ? MUSTER_OK : look_for_unwanted(vigil);
+    if (!status && vigil->progress.enabled && count(session, vigil->pattern, &counts) == MUSTER_OK)
+        progress_update(&vigil->progress, session, counts);
     int64_t cost_ms = MIN(session_now(session) - start_ms, 1000);
     return session_now(session) + MAX(LOOK_EVERY_MS, cost_ms * LOOK_COST_SHARE);
 }
 
-static void look_until_done(struct waiter *waiter, muster_future *future)
+static void look_until_done(struct vigil *vigil, muster_future *future)
 {
-    struct session *session = waiter->session;
+    struct session *session = vigil->session;
     int64_t next_ms = 0;
 
     session_wake_on(session, future);
@@ -112,21 +111,21 @@ static void look_until_done(struct waiter *waiter, muster_future *future)
         if (session->contact.is_lacking)
             session_sleep(session);
         else if (session_now(session) >= next_ms)
-            next_ms = look(waiter);
+            next_ms = look(vigil);
         else
             session_nap(session, next_ms - session_now(session));
     }
-    progress_erase(&waiter->progress, session);
+    progress_erase(&vigil->progress, session);
 }
 
-static int conclude(struct waiter *waiter, int status, const muster_future *future)
+static int conclude(struct vigil *vigil, int status, const muster_future *future)
 {
-    struct session *session = waiter->session;
+    struct session *session = vigil->session;
 
     if (status == MUSTER_ETIMEOUT) {
         session_note(session, "timed out with matches still ready, held or delayed");
-        if (!waiter->warned && waiter->unwanted_since_ms != NEVER)
-            warn_unwanted(waiter);
+        if (!vigil->warned && vigil->unwanted_since_ms != NEVER)
+            warn_unwanted(vigil);
     }
     if (status)
         return session_fail(session, status);
@@ -140,17 +139,17 @@ static int conclude(struct waiter *waiter, int status, const muster_future *futu
 
 static int run_wait(struct session *session, const struct arguments *arguments)
 {
-    struct waiter waiter = {session, arguments->pattern, .unwanted_since_ms = NEVER};
+    struct vigil vigil = {session, arguments->pattern, .unwanted_since_ms = NEVER};
     muster_future *future = NULL;
     int code = wait_check_template(session, arguments);
 
     if (code)
         return code;
-    progress_init(&waiter.progress);
-    int status = muster_wait_async(session->space, waiter.pattern, arguments->timeout_ms, &future);
+    progress_init(&vigil.progress);
+    int status = muster_wait_async(session->space, vigil.pattern, arguments->timeout_ms, &future);
     if (!status)
-        look_until_done(&waiter, future);
-    code = conclude(&waiter, session_await_match(session, status, &future), future);
+        look_until_done(&vigil, future);
+    code = conclude(&vigil, session_await_match(session, status, &future), future);
     muster_future_free(future);
     return code;
 }

@@ -7,7 +7,6 @@
 #include "runtime/program/tuples/writer.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "runtime/program/input.h"
@@ -247,24 +246,17 @@ int writer_run(struct session *session, const struct arguments *arguments, struc
 {
     if (GIVEN(arguments, STDIN) && GIVEN(arguments, LINES))
         return fail(EXIT_USAGE, "give --stdin for JSON or --lines for text, not both");
-    struct writer *writer = calloc(1, sizeof *writer);
-    if (!writer)
-        return fail_no_memory();
-    writer->session = session;
-    writer->arguments = arguments;
-    writer->to = to;
-    writer->next = &writer->batches[0];
-    writer->sent = &writer->batches[1];
+    struct writer writer = {session, arguments, to, .next = &writer.batches[0],
+                            .sent = &writer.batches[1]};
+    bool reads_input = GIVEN(arguments, STDIN) || GIVEN(arguments, LINES);
+    int code = words_to_tuple(fields, &writer.words);
 
-    int code = words_to_tuple(fields, &writer->words);
     if (!code)
-        code =
-            (GIVEN(arguments, STDIN) || GIVEN(arguments, LINES) ? write_input : write_one)(writer);
-    batch_clear(writer->next);
-    batch_clear(writer->sent);
-    muster_tuple_free(writer->words);
-    text_free(&writer->scratch);
-    input_free(&writer->input);
-    free(writer);
+        code = reads_input ? write_input(&writer) : write_one(&writer);
+    batch_clear(writer.next);
+    batch_clear(writer.sent);
+    muster_tuple_free(writer.words);
+    text_free(&writer.scratch);
+    input_free(&writer.input);
     return code;
 }

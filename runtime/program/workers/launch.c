@@ -53,8 +53,7 @@ int launch_check(struct words command, size_t arity)
     return code;
 }
 
-/* Ends the string that began at `start` with a field. Takes it back, and says why, if it is unfit.
- */
+/* Ends the string that began at `start` with a field. If unfit, takes it back and says why. */
 static const char *end_with_field(struct text *strings, size_t start, muster_value field)
 {
     bool too_long = field.size >= MAX_STRING_BYTES;

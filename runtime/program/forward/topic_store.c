@@ -1,4 +1,4 @@
-#include "runtime/program/forward/store.h"
+#include "runtime/program/forward/topic_store.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -22,7 +22,7 @@ static bool is_local(const char *address)
 }
 
 /* A local address means another node on each machine. The order of addresses means nothing. */
-void store_choose_name(struct store *store, const char *url, const char *space)
+void topic_store_choose_name(struct topic_store *store, const char *url, const char *space)
 {
     char host[UV_MAXHOSTNAMESIZE] = "";
     uint64_t sum = 0;
@@ -44,33 +44,33 @@ static bool has_text(muster_value value, const char *text)
 }
 
 /* What the source's listing says of a subscription. */
-struct standing {
+struct listed {
     bool exists, same_selector;
     int64_t backlog;
     char selector[200];
 };
 
-static void read_standing(struct standing *standing, const muster_tuple *line, const char *where)
+static void read_listed(struct listed *listed, const muster_tuple *line, const char *where)
 {
     muster_value selector = muster_tuple_named(line, "selector");
 
-    standing->exists = true;
-    standing->same_selector = has_text(selector, where);
-    standing->backlog = muster_tuple_named(line, "ready").integer +
-                        muster_tuple_named(line, "held").integer +
-                        muster_tuple_named(line, "delayed").integer;
+    listed->exists = true;
+    listed->same_selector = has_text(selector, where);
+    listed->backlog = muster_tuple_named(line, "ready").integer +
+                      muster_tuple_named(line, "held").integer +
+                      muster_tuple_named(line, "delayed").integer;
     if (selector.type == MUSTER_STR)
-        snprintf(standing->selector, sizeof standing->selector, "%.*s", (int)selector.size,
+        snprintf(listed->selector, sizeof listed->selector, "%.*s", (int)selector.size,
                  selector.data);
 }
 
-static int look_at(const struct store *store, const char *name, struct standing *standing)
+static int look_at(const struct topic_store *store, const char *name, struct listed *listed)
 {
     muster_tuple *line = NULL;
     int status = MUSTER_OK;
 
-    *standing = (struct standing){0};
-    while (!status && !standing->exists) {
+    *listed = (struct listed){0};
+    while (!status && !listed->exists) {
         muster_future *page = NULL;
         status = muster_destinations_async(store->source->space, line, &page);
         status = session_await_match(store->session, status, &page);
@@ -80,7 +80,7 @@ static int look_at(const struct store *store, const char *name, struct standing 
                 status = session_check(store->session, MUSTER_ENOMEM);
             else if (has_text(muster_tuple_named(line, "name"), name) &&
                      has_text(muster_tuple_named(line, "kind"), "subscription"))
-                read_standing(standing, line, store->where);
+                read_listed(listed, line, store->where);
         }
         muster_future_free(page);
     }
@@ -88,53 +88,31 @@ static int look_at(const struct store *store, const char *name, struct standing 
     return status == MUSTER_ETIMEOUT ? MUSTER_OK : status;
 }
 
-static void on_end(int status, const char *cause, void *arg)
-{
-    struct session *session = arg;
-
-    (void)status, (void)cause; /* attaching again meets them again */
-    session->losses++;
-    session_wake(session);
-}
-
-int consumer_attach(struct session *session, muster_destination from,
-                    muster_consumer_options options, muster_consumer **consumer)
-{
-    muster_future *future = NULL;
-
-    options.on_end = on_end;
-    options.arg = session;
-    int status = muster_consume_async(session->space, from, &options, consumer, &future);
-    status = session_await_match(session, status, &future);
-    muster_future_free(future);
-    return status;
-}
-
-static int refuse_selector(const struct store *store, const struct standing *standing)
+static int refuse_selector(const struct topic_store *store, const struct listed *listed)
 {
     problem_format(&store->session->cause,
                    "%" PRId64 " message%s stored for this target under --where \"%s\"; forward "
                    "with that until none is left, or drop them with `muster unsubscribe %s`",
-                   standing->backlog, standing->backlog == 1 ? " is" : "s are", standing->selector,
+                   listed->backlog, listed->backlog == 1 ? " is" : "s are", listed->selector,
                    store->name);
     return MUSTER_EBUSY;
 }
 
 /* It is shared, so that a second relay can stand by. */
-int store_open(struct store *store)
+int topic_store_open(struct topic_store *store)
 {
     muster_consumer_options options = {store->where, .name = store->name, true, true};
-    struct standing standing;
-    int status = look_at(store, store->name, &standing);
-    bool replaces = standing.exists && !standing.same_selector;
+    struct listed listed;
+    int status = look_at(store, store->name, &listed);
+    bool replaces = listed.exists && !listed.same_selector;
 
     if (status)
         return status;
-    if (replaces && standing.backlog > 0)
-        return refuse_selector(store, &standing);
-    status = consumer_attach(store->session, muster_topic(store->topic), options, &store->consumer);
+    if (replaces && listed.backlog > 0)
+        return refuse_selector(store, &listed);
+    status = site_attach(store->session, muster_topic(store->topic), options, &store->consumer);
     store->is_storing |= !status;
-    store->is_new |= !status && !standing.exists;
+    store->is_new |= !status && !listed.exists;
     if (!status && replaces)
         session_note(store->session,
                      "the selector has changed; what the old one stored in the last moment is in "
@@ -143,17 +121,17 @@ int store_open(struct store *store)
     return status;
 }
 
-void store_close(struct store *store)
+void topic_store_close(struct topic_store *store)
 {
     muster_consumer_close(store->consumer);
     store->consumer = NULL;
 }
 
-int store_discard(struct store *store)
+int topic_store_discard(struct topic_store *store)
 {
     muster_future *future;
 
-    store_close(store);
+    topic_store_close(store);
     int status =
         muster_delete_async(store->source->space, muster_subscription(store->name), &future);
     status = session_complete(store->session, status, &future);
@@ -161,7 +139,7 @@ int store_discard(struct store *store)
     return status;
 }
 
-static int record_binding(const struct store *store, const struct site *target)
+static int record_binding(const struct topic_store *store, const struct site *target)
 {
     char key[sizeof "store " + sizeof store->name + sizeof target->id];
     muster_tuple *record = muster_tuplef("store %s %s %s %s", store->source->id, store->topic,
@@ -174,7 +152,7 @@ static int record_binding(const struct store *store, const struct site *target)
 }
 
 /* Leaves in `older` the latest other subscription that has served the target, or "". */
-static int find_older(const struct store *store, const struct site *target, char *older,
+static int find_older(const struct topic_store *store, const struct site *target, char *older,
                       bool *has_served)
 {
     muster_template *pattern =
@@ -200,9 +178,9 @@ static int find_older(const struct store *store, const struct site *target, char
 }
 
 /* The older one has all that ours has, unless it has delivered it. */
-static int adopt(struct store *store, const char *older)
+static int adopt(struct topic_store *store, const char *older)
 {
-    int status = store_discard(store);
+    int status = topic_store_discard(store);
 
     /* Another relay that was started like this one does the same, and the last one deletes it. */
     if (status && status != MUSTER_EBUSY && status != MUSTER_ENOTFOUND)
@@ -211,24 +189,24 @@ static int adopt(struct store *store, const char *older)
                  older, store->name);
     snprintf(store->name, sizeof store->name, "%s", older);
     store->is_new = false;
-    return store_open(store);
+    return topic_store_open(store);
 }
 
-int store_bind(struct store *store, const struct site *target)
+int topic_store_bind(struct topic_store *store, const struct site *target)
 {
     char older[sizeof store->name] = "";
-    struct standing standing = {0};
+    struct listed listed = {0};
     bool has_served = false;
     int status = find_older(store, target, older, &has_served);
 
-    if (status || (older[0] && (status = look_at(store, older, &standing))))
+    if (status || (older[0] && (status = look_at(store, older, &listed))))
         return status;
-    if (standing.exists && standing.same_selector && !has_served)
+    if (listed.exists && listed.same_selector && !has_served)
         return adopt(store, older);
-    if (standing.exists)
+    if (listed.exists)
         session_note(store->session,
                      "the subscription %s also stores this topic for this target, and has %" PRId64
                      " message%s that this relay will not forward",
-                     older, standing.backlog, plural((uint64_t)standing.backlog));
+                     older, listed.backlog, plural((uint64_t)listed.backlog));
     return record_binding(store, target);
 }

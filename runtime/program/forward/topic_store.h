@@ -5,12 +5,12 @@
  * Once the target has, the source's books say which site it serves. So a relay that is given
  * another address of that site finds it again.
  */
-#ifndef PROGRAM_STORE_H
-#define PROGRAM_STORE_H
+#ifndef PROGRAM_TOPIC_STORE_H
+#define PROGRAM_TOPIC_STORE_H
 
 #include "runtime/program/forward/site.h"
 
-struct store {
+struct topic_store {
     struct session *session;
     const struct site *source;
     const char *topic, *where;
@@ -20,23 +20,19 @@ struct store {
     bool is_storing; /* this process has opened it, and not discarded it */
 };
 
-void store_choose_name(struct store *store, const char *url, const char *space);
+void topic_store_choose_name(struct topic_store *store, const char *url, const char *space);
 
 /* These return the library's statuses, and leave the cause in the session. */
 
 /* Subscribes. MUSTER_EBUSY if that would replace a subscription that has messages. */
-int store_open(struct store *store);
+int topic_store_open(struct topic_store *store);
 
 /* Records whom it serves. If an older one does already, that takes its place, under its name. */
-int store_bind(struct store *store, const struct site *target);
+int topic_store_bind(struct topic_store *store, const struct site *target);
 
 /* Closes it, and unsubscribes. */
-int store_discard(struct store *store);
+int topic_store_discard(struct topic_store *store);
 
-void store_close(struct store *store);
-
-/* Attaches a consumer whose end counts as a lost connection. The caller closes it either way. */
-int consumer_attach(struct session *session, muster_destination from,
-                    muster_consumer_options options, muster_consumer **consumer);
+void topic_store_close(struct topic_store *store);
 
 #endif
