@@ -27,11 +27,12 @@ SANITIZED = any(name in Path(PROGRAM).read_bytes() for name in (b"__asan_init", 
 
 
 def until(condition):
-    """Waits for the condition, and returns its value."""
-    deadline = time.monotonic() + PATIENCE_S
+    """Waits for the condition, and returns its value. It looks less often as time passes."""
+    start = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.01)
+        waited = time.monotonic() - start
+        assert waited < PATIENCE_S, "the condition never came true"
+        time.sleep(min(0.01 + waited / 8, 0.15))
     return value
 
 

@@ -34,3 +34,12 @@ class Client:
         reply = self.read()
         assert reply[:2] == [ANSWER, number], reply
         return reply[2:]
+
+
+def fill(url, fields, count, batch):
+    """As Muster.fill does, at a fraction of the cost under a sanitizer."""
+    with Client(url) as client:
+        for number, first in enumerate(range(0, count, batch), 1):
+            numbers = range(first, min(first + batch, count))
+            client.ask(WRITE, number, [["default", [*fields, n, {}], 4] for n in numbers])
+        client.say(BYE, 0)

@@ -5,6 +5,7 @@ import re
 import signal
 from subprocess import DEVNULL, PIPE
 
+import native
 from harness import MIB, gate, is_running, script, until
 from proxy import ReplyDropper
 
@@ -207,7 +208,7 @@ def test_a_flipped_bit_in_acknowledged_data_keeps_the_node_from_starting(durable
 def test_disk_use_follows_the_live_data(durable):
     durable("write kept")
     for _ in range(10):
-        durable.fill(["passing", '{"$bytes":"' + "x" * 28000 + '"}'], 1500)
+        native.fill(durable.urls[0], ["passing", b"x" * 21000], 1500, batch=50)
         assert durable("take passing _ _ --all", stdout=DEVNULL).err == ""
 
     def disk_bytes():
@@ -222,7 +223,7 @@ def test_disk_use_follows_the_live_data(durable):
 def test_disk_use_stays_small_while_a_million_small_tuples_come_and_go(durable):
     durable("write kept")
     for _ in range(20):
-        durable.fill("passing", 50_000)
+        native.fill(durable.urls[0], ["passing"], 50_000, batch=4096)
         durable("take passing _ --count 50000", stdout=DEVNULL)
     # Their log alone is about 100 MiB.
     until(lambda: durable.stats()["disk_bytes"] < 50 * MIB)
