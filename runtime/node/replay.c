@@ -45,6 +45,7 @@ static struct standing read_standing(struct reader *effect)
         standing.terms.backoff_ms = read_duration(&items);
         standing.terms.attendant.client = read_uint(&items);
         standing.terms.attendant.shift = (uint32_t)read_uint(&items);
+        items.bad |= standing.terms.attendant.shift && !standing.terms.attendant.client;
     } else if (state == ENTRY_DELAYED) {
         standing.ready_ms = read_int(&items);
     } else if (state == ENTRY_DEAD) {

@@ -401,7 +401,7 @@ static int replay_with(const char *text, uint64_t number)
     return status;
 }
 
-/* They would keep a snapshot going for ever, or overflow a deadline. */
+/* They would keep a snapshot going for ever, overflow a deadline, or not be saved again. */
 TEST(a_record_with_a_number_that_no_node_writes_is_refused)
 {
     const struct {
@@ -413,6 +413,7 @@ TEST(a_record_with_a_number_that_no_node_writes_is_refused)
         {"[[5,1,0]]", INT64_MAX},
         {"[[0,'s',1,[{}],4,0,'',[1,1,7,0]]]", MUSTER_MAX_DURATION_MS},
         {"[[0,'s',1,[{}],4,0,'',[1,1,7,100,5,0]]]", MUSTER_MAX_DURATION_MS},
+        {"[[0,'s',1,[{}],4,0,'',[1,1,7,100,5,0,0,0]]]", 0}, /* the shift of no attendant */
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
