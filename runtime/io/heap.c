@@ -73,8 +73,10 @@ static bool take_blocks(struct heap *heap)
         heap->blocks = block;
         heap->count++;
         drop_pages(block);
+        if (arena_extent() > extent)
+            return false;
     }
-    return extent && arena_extent() <= extent;
+    return extent != 0;
 }
 
 static void free_block(struct heap *heap)

@@ -120,7 +120,7 @@ TEST(a_thread_with_nothing_free_takes_little_and_leaves_the_rest_to_the_others)
 
     fill(&heap);
     run_elsewhere(release_nothing, &heap);
-    assert_in_range(heap.count, 0, REUSES_MEMORY ? heap.wanted / 4 : SIZE_MAX);
+    assert_in_range(heap.count, 0, REUSES_MEMORY ? 2 : SIZE_MAX);
     check_given_back(&heap, take_turns(&heap));
 }
 
