@@ -164,12 +164,19 @@ void text_repair(char *bytes, size_t size)
     }
 }
 
+size_t text_character_start(struct slice utf8, size_t at)
+{
+    if (at >= utf8.size)
+        return utf8.size;
+    while (at > 0 && (utf8.data[at] & 0xc0) == 0x80)
+        at--;
+    return at;
+}
+
 void text_abridge(struct text *text, size_t most)
 {
     if (text->size <= most)
         return;
-    while (most > 0 && (text->data[most] & 0xc0) == 0x80)
-        most--;
-    text_resize(text, most);
+    text_resize(text, text_character_start(text_slice(text), most));
     text_put(text, "...");
 }

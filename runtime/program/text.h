@@ -65,6 +65,9 @@ static inline bool text_has_nul(struct slice bytes)
 /* Makes a UTF-8 C string of the bytes, with '?' for each one that is in the way. */
 void text_repair(char *bytes, size_t size);
 
+/* Where the character that has this byte starts, or the size if there is no such byte. */
+size_t text_character_start(struct slice utf8, size_t at);
+
 /* Makes UTF-8 fit a message: cuts it after about `most` bytes, and marks the cut. */
 void text_abridge(struct text *text, size_t most);
 

@@ -210,16 +210,20 @@ static void release(void *packing, void *block)
     free(block);
 }
 
+/* `at` is past the end of the text if the fault came to light with the line end. */
 static int refuse_syntax(struct packing *packing, enum json_fault fault, struct slice text,
                          size_t at)
 {
     unsigned char *error = yajl_get_error(packing->parser, 0, NULL, 0);
     const char *cause = strchr((const char *)error, ':') + 2;
-    const char *near = text.data + (at - MIN(at, CONTEXT_BYTES));
+    size_t start = text_character_start(text, at - MIN(at, CONTEXT_BYTES));
+    size_t end = text_character_start(text, start + 2 * (size_t)CONTEXT_BYTES);
 
+    if (at > text.size && strstr(cause, "inside"))
+        cause = "a string has no closing quote";
     packing->fault = fault;
-    problem_format(packing->problem, "not valid JSON near '%.*s': %.*s", 2 * CONTEXT_BYTES, near,
-                   (int)strcspn(cause, ".\n"), cause);
+    problem_format(packing->problem, "not valid JSON near '%.*s': %.*s", (int)(end - start),
+                   text.data + start, (int)strcspn(cause, ".\n"), cause);
     yajl_free_error(packing->parser, error);
     return EXIT_USAGE;
 }
@@ -249,7 +253,7 @@ static int parse(struct packing *packing, struct slice text)
         return packing->code;
     /* Without a line end, yajl overlooks a string that begins after the value and never ends. */
     if (yajl_parse(parser, (const unsigned char *)"\n", 1) == yajl_status_error)
-        return refuse_syntax(packing, FAULT_SYNTAX, text, text.size);
+        return refuse_syntax(packing, FAULT_SYNTAX, text, text.size + 1);
     if (!packing->code || packing->is_short)
         status = yajl_complete_parse(parser);
     return status ? refuse_syntax(packing, FAULT_UNFINISHED, text, text.size) : packing->code;
@@ -263,12 +267,14 @@ static unsigned long escaped_unit(const char *at)
     return strtoul((char[]){at[2], at[3], at[4], at[5], '\0'}, NULL, 16);
 }
 
-/* What yajl would let by, and misread. */
-static int check_text(const char *text, struct problem *problem)
+/* What yajl would let by and misread, or what a quotation would not show. */
+static int check_text(struct slice text, struct problem *problem)
 {
-    if (strpbrk(text, "\f\v"))
+    if (text_has_nul(text))
+        return problem_set(problem, "not valid JSON: it has a NUL");
+    if (strpbrk(text.data, "\f\v"))
         return problem_set(problem, "not valid JSON: it has a form feed or a vertical tab");
-    for (const char *at = text; (at = strchr(at, '\\')) && at[1]; at += 2) {
+    for (const char *at = text.data; (at = strchr(at, '\\')) && at[1]; at += 2) {
         unsigned long unit = escaped_unit(at);
         if ((unit & 0xfc00) == 0xd800 && (escaped_unit(at + 6) & 0xfc00) == 0xdc00)
             at += 6;
@@ -281,7 +287,7 @@ static int check_text(const char *text, struct problem *problem)
 /* The caller has set `out`, `is_tuple` and `problem`. */
 static int pack(struct packing *packing, struct slice text, enum json_fault *fault)
 {
-    int code = check_text(text.data, packing->problem);
+    int code = check_text(text, packing->problem);
 
     packing->fault = code ? FAULT_SYNTAX : FAULT_CONTENT;
     packing->packer = text_packer(packing->out);
