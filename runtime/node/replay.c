@@ -32,6 +32,15 @@ static int64_t read_duration(struct reader *items)
     return ms;
 }
 
+/* A time by the wall clock, far enough from the ends of its type for sums and differences. */
+static int64_t read_moment(struct reader *items)
+{
+    int64_t ms = read_int(items);
+
+    items->bad |= ms < 0 || ms > INT64_MAX / 2;
+    return ms;
+}
+
 static struct standing read_standing(struct reader *effect)
 {
     struct reader items = read_array(effect);
@@ -47,7 +56,7 @@ static struct standing read_standing(struct reader *effect)
         standing.terms.attendant.shift = (uint32_t)read_uint(&items);
         items.bad |= standing.terms.attendant.shift && !standing.terms.attendant.client;
     } else if (state == ENTRY_DELAYED) {
-        standing.ready_ms = read_int(&items);
+        standing.ready_ms = read_moment(&items);
     } else if (state == ENTRY_DEAD) {
         standing.reason = read_str(&items);
     }
@@ -85,7 +94,7 @@ static int read_content(struct spaces *all, struct reader *effect, struct draft 
     uint64_t priority = read_uint(effect);
     draft->priority = (int)priority;
     if (effect->left > 0) { /* most have nothing more */
-        draft->expires_ms = read_int(effect);
+        draft->expires_ms = read_moment(effect);
         draft->key = read_str(effect);
         draft->standing = read_standing(effect);
         draft->note = read_str(effect);

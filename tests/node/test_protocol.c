@@ -411,6 +411,8 @@ TEST(a_record_with_a_number_that_no_node_writes_is_refused)
         {"[[3,0]]", INT64_MAX},
         {"[[5,0]]", INT64_MAX},
         {"[[5,1,0]]", INT64_MAX},
+        {"[[0,'s',1,[{}],4,0]]", INT64_MAX / 2},
+        {"[[0,'s',1,[{}],4,0,'',[2,0,0]]]", INT64_MAX / 2},
         {"[[0,'s',1,[{}],4,0,'',[1,1,7,0]]]", MUSTER_MAX_DURATION_MS},
         {"[[0,'s',1,[{}],4,0,'',[1,1,7,100,5,0]]]", MUSTER_MAX_DURATION_MS},
         {"[[0,'s',1,[{}],4,0,'',[1,1,7,100,5,0,0,0]]]", 0}, /* the shift of no attendant */
