@@ -53,13 +53,15 @@ bool replica_hand_over(struct replica *replica, uint64_t bytes)
         return false;
     }
     replica->leading.trial_ms = replica->due_ms = replica->now_ms;
+    /* A slow disk, if asked anew after the trial, might refuse only in time for the next one. */
+    log_keep_refusal(replica->log, true);
     return true;
 }
 
 bool replica_is_handing_over(const struct replica *replica)
 {
     const struct leading *leading = &replica->leading;
-    return replica->trial.spare &&
+    return replica->role == ROLE_LEADER && replica->trial.spare &&
            (leading->leaving || replica->now_ms < leading->trial_ms + PATIENCE_MS);
 }
 
@@ -110,4 +112,5 @@ void handover_turn(struct replica *replica)
         sit_trial(replica);
     else if (replica->role == ROLE_LEADER && replica->trial.spare)
         judge_trial(replica);
+    log_keep_refusal(replica->log, replica_is_handing_over(replica));
 }

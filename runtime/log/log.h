@@ -31,6 +31,9 @@ typedef int log_replay_fn(void *arg, struct slice record, struct error *error);
  */
 int log_reserve(struct log *log, size_t bytes, uint64_t spare);
 
+/* While this is set, a refusal stands for more than its turn, unless a snapshot frees space. */
+void log_keep_refusal(struct log *log, bool keep);
+
 /*
  * Copies a record in. It survives a crash whole or not at all, and only if all before it do. One
  * that was not reserved for waits for space; if memory runs out the log fails.

@@ -75,6 +75,11 @@ int log_reserve(struct log *log, size_t bytes, uint64_t spare)
     return MUSTER_EPENDING;
 }
 
+void log_keep_refusal(struct log *log, bool keep)
+{
+    log->room.refusal_kept = keep;
+}
+
 bool log_has_plenty(const struct log *log, size_t bytes, uint64_t spare)
 {
     uint64_t margin = 4 * LARGEST_SEGMENT_UNITS * log->unit_bytes;
@@ -317,7 +322,7 @@ bool log_room_plan(struct log *log, struct log_job *job)
 {
     struct log_room *room = &log->room;
 
-    if (room->refusal_heard)
+    if (room->refusal_heard && !room->refusal_kept)
         room->refused_cost = 0;
     room->demand.open = has_demand(log);
     room->tried_cost = 0;

@@ -39,7 +39,7 @@ struct log_room {
     struct log_demand demand;
     uint64_t tried_cost;   /* of the demand that the job out is for, or 0 */
     uint64_t refused_cost; /* asks that cost as much are refused, or 0 */
-    bool refusal_heard;
+    bool refusal_heard, refusal_kept;
     uint64_t loan_bytes; /* that the snapshot waits for */
     bool lending;        /* the snapshot has had a loan, and is not over */
     bool tight;          /* the disk was found full, so nothing is obtained ahead of need */

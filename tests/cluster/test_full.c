@@ -320,6 +320,22 @@ TEST(a_full_leader_does_not_wait_long_for_a_follower_that_cannot_answer)
     }
 }
 
+/* Asking it anew after each trial would outlast the pause between two, and so never end. */
+TEST(a_full_leader_with_a_slow_disk_refuses_after_one_trial)
+{
+    struct host *leader = begin_with_a_full_leader();
+
+    leave_room(stage_after(leader, 1), 0);
+    leader->disk_ms = 4000;
+    write_too_much();
+    expect_refused(leader, "disk is full");
+    assert_int_equal(checker.moments[MOMENT_TRIES], 1);
+    leader->disk_ms = 1;
+    EACH_HOST (host)
+        host->disk->capacity_bytes = UINT64_MAX;
+    stage_close();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -334,6 +350,7 @@ int main(void)
         SCENE(disks_that_are_equally_full_keep_their_leader_and_can_be_drained),
         SCENE(a_full_leader_stays_until_a_majority_of_the_others_has_room),
         SCENE(a_full_leader_does_not_wait_long_for_a_follower_that_cannot_answer),
+        SCENE(a_full_leader_with_a_slow_disk_refuses_after_one_trial),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
