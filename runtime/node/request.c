@@ -226,22 +226,31 @@ static int check_order(struct request *request)
     return MUSTER_OK;
 }
 
-static int dispatch(struct request *request, enum wire_chain chain)
+static int serve_anew(struct request *request, enum wire_chain chain)
 {
-    if (!request->node->serving)
-        return serve_stats(request); /* a relay passes on all else */
-    int status = check_order(request);
-
-    if (status || (is(request, REMEMBERED) && answer_again(request)))
-        return status;
     if (chain && (chain == WIRE_CHAIN_BROKEN || request->connection->chain_broken))
         return error_set(request->error, MUSTER_ECANCELED,
                          "an earlier call of the chain has failed");
     if (request->timeout_ms < MUSTER_FOREVER || request->timeout_ms > MUSTER_MAX_DURATION_MS)
         return error_set(request->error, MUSTER_EINVAL, "a timeout runs from 0 to 100 years");
-    if (is(request, TIMELY))
-        status = upkeep_keep_up(request->node, request->error);
+    int status = is(request, TIMELY) ? upkeep_keep_up(request->node, request->error) : MUSTER_OK;
+
     return status ? status : operations[request->op].serve(request);
+}
+
+static int dispatch(struct request *request, enum wire_chain chain)
+{
+    if (!request->node->serving)
+        return serve_stats(request); /* a relay passes on all else */
+    struct reader args = request->args;
+    int status = check_order(request);
+
+    if (status || (is(request, REMEMBERED) && answer_again(request)))
+        return status;
+    status = serve_anew(request, chain);
+    if (status && status != MUSTER_EPENDING && request->op == WIRE_WRITE)
+        write_roll_back(request->node, args);
+    return status;
 }
 
 bool request_run(struct connection *connection, struct slice frame)

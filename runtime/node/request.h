@@ -75,6 +75,8 @@ int serve_write(struct request *request);
 int serve_renew(struct request *request);
 int serve_release(struct request *request);
 int serve_put_back(struct request *request);
+/* Given the arguments of a refused write: if it was a commit, ends its transaction's holds. */
+void write_roll_back(struct node *node, struct reader args);
 
 /* serve_fetch.c: read, take and retry */
 int serve_fetch(struct request *request);

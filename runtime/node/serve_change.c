@@ -56,11 +56,11 @@ static int prepare(struct request *request, struct reader writes, struct reader 
     return status || request->transient ? status : step_reserve(node, request->error);
 }
 
-/* A commit that is refused rolls its transaction back. */
-static void untie(struct request *request, struct reader tokens)
+void write_roll_back(struct node *node, struct reader args)
 {
-    while (tokens.left > 0) {
-        struct entry *entry = lease_find(&request->node->spaces, read_uint(&tokens));
+    (void)read_array(&args);
+    for (struct reader tokens = read_array(&args); tokens.left > 0;) {
+        struct entry *entry = lease_find(&node->spaces, read_uint(&tokens));
         if (entry && standing_is_tied(&entry->detail->standing))
             lease_put_back(entry);
     }
@@ -77,8 +77,6 @@ int serve_write(struct request *request)
         node->writes += written - request->published;
         node->published += request->published;
         node->takes += tokens.left;
-    } else if (status != MUSTER_EPENDING) {
-        untie(request, tokens);
     }
     return status;
 }

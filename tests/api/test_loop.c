@@ -332,6 +332,27 @@ TEST(no_chained_call_passes_one_that_failed_even_on_a_new_connection)
     run_out();
 }
 
+TEST(a_commit_that_its_chain_stops_gives_back_what_it_took)
+{
+    muster_space *transaction;
+    muster_future *commit;
+
+    open_on_loop();
+    post_job(handle, 1);
+    OK(muster_begin(handle, &transaction));
+    assert_int_equal(run_for(start_take(transaction)), 1);
+    muster_future_free(chain_finish("L0000000000000001", 2, false));
+    OK(muster_commit_async(transaction, &commit));
+    OK(muster_future_chain(commit, false));
+    int status = run_for(commit);
+    muster_counts counts = run_count();
+    muster_close(transaction);
+    muster_close(handle);
+    run_out();
+    assert_int_equal(status, MUSTER_ECANCELED);
+    assert_true(counts.ready == 1 && counts.held == 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -346,6 +367,7 @@ int main(void)
         NOWHERE(calls_fail_if_the_first_connection_is_never_made),
         EVERYWHERE(a_commit_cannot_be_cancelled),
         AT(no_chained_call_passes_one_that_failed_even_on_a_new_connection, "unix:"),
+        AT(a_commit_that_its_chain_stops_gives_back_what_it_took, "unix:"),
         AT(a_callback_cannot_see_a_rollback_half_done, "unix:"),
         REMOTE(the_first_connection_is_timed_from_its_first_attempt),
     };
