@@ -42,7 +42,8 @@ MUSTER_API void muster_future_cancel(muster_future *future);
  * For changes that are made without waiting, and must not pass one that failed. Once a chained call
  * has failed, the connection's later chained calls fail with MUSTER_ECANCELED, also after it has
  * reconnected. With `lenient`, this call's MUSTER_ELEASE or MUSTER_ENOTFOUND stops no other.
- * Only for a space on the caller's loop, and straight after the call; otherwise MUSTER_EINVAL.
+ * Only for a space on the caller's loop, straight after a call that does not wait for a match;
+ * otherwise MUSTER_EINVAL.
  */
 MUSTER_API int muster_future_chain(muster_future *future, bool lenient);
 

@@ -332,6 +332,8 @@ int muster_future_chain(muster_future *future, bool lenient)
         (!future->done && call->sent))
         return api_fail(MUSTER_EINVAL,
                         "a call can be chained only on the caller's loop, before that runs again");
+    if (future->call.deadline_ms) /* later calls would pass it */
+        return api_fail(MUSTER_EINVAL, "a call that may wait cannot be chained");
     if (!future->done)
         call->chain = lenient ? WIRE_CHAIN_LENIENT : WIRE_CHAIN_STRICT;
     return MUSTER_OK;

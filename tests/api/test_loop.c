@@ -353,6 +353,18 @@ TEST(a_commit_that_its_chain_stops_gives_back_what_it_took)
     assert_true(counts.ready == 1 && counts.held == 0);
 }
 
+/* The calls after it would run while it waits, and it might then fail. */
+TEST(a_call_that_may_wait_cannot_be_chained)
+{
+    open_on_loop();
+    muster_future *take = start_take(handle);
+    FAILS(muster_future_chain(take, false), MUSTER_EINVAL, "may wait");
+    post_job(handle, 1);
+    assert_int_equal(run_for(take), 1);
+    muster_close(handle);
+    run_out();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -368,6 +380,7 @@ int main(void)
         EVERYWHERE(a_commit_cannot_be_cancelled),
         AT(no_chained_call_passes_one_that_failed_even_on_a_new_connection, "unix:"),
         AT(a_commit_that_its_chain_stops_gives_back_what_it_took, "unix:"),
+        AT(a_call_that_may_wait_cannot_be_chained, "memory:"),
         AT(a_callback_cannot_see_a_rollback_half_done, "unix:"),
         REMOTE(the_first_connection_is_timed_from_its_first_attempt),
     };
