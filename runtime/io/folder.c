@@ -37,6 +37,45 @@ int folder_check(struct disk *disk, struct error *error)
     return MUSTER_OK;
 }
 
+static void note_segment(void *found, const char *name)
+{
+    *(bool *)found |= log_segment_number(name) > 0;
+}
+
+/* What a store has begun to write is empty, or starts with zeros or with a head. */
+static bool is_foreign(struct disk *disk, const char *name)
+{
+    static const char zeros[LOG_HEAD_BYTES];
+    int file = disk->open(disk, name, false);
+    char bytes[LOG_HEAD_BYTES];
+    struct log_head head;
+
+    if (file < 0)
+        return false;
+    bool ours = disk->size(disk, file) == 0 ||
+                (disk->read(disk, file, 0, bytes, sizeof bytes) == 0 &&
+                 (memcmp(bytes, zeros, sizeof bytes) == 0 || log_head_decode(bytes, &head)));
+    disk->close(disk, file);
+    return !ours;
+}
+
+int folder_check_vacancy(struct disk *disk, struct error *error)
+{
+    static const char *const names[] = {LOG_NEW_SNAPSHOT_NAME, LOG_NEW_SEGMENT_NAME,
+                                        LOG_SPARE_NAME};
+    bool has_store = disk_has(disk, LOG_SNAPSHOT_NAME);
+
+    if (has_store || disk->list(disk, note_segment, &has_store) < 0 || has_store)
+        return MUSTER_OK;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (is_foreign(disk, names[i]))
+            return error_set(error, MUSTER_EDENIED,
+                             "%s/%s is not a file of Muster's, and a new store would replace it; "
+                             "move it, or choose another folder",
+                             disk->folder, names[i]);
+    return MUSTER_OK;
+}
+
 struct survey {
     struct disk *disk;
     bool is_store, is_later;

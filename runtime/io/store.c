@@ -203,6 +203,8 @@ static int open_log(struct store *store, const struct store_options *options, st
     if (status == MUSTER_OK)
         status = folder_check(store->disk, error);
     if (status == MUSTER_OK)
+        status = folder_check_vacancy(store->disk, error);
+    if (status == MUSTER_OK)
         status = store_open_log(&store->log, store->disk, options->replay, options->arg, error);
     return status;
 }

@@ -78,6 +78,17 @@ def test_a_file_in_the_sockets_place_is_left_alone(bare):
     assert (bare.home / "notes").read_text() == "mine"
 
 
+@pytest.mark.parametrize(("name", "lines"), [("log.new", 1), ("snapshot.new", 999), ("spare", 1)])
+def test_a_file_in_a_new_stores_way_is_left_alone(bare, name, lines):
+    file = bare.home / "data" / name
+    file.parent.mkdir()
+    file.write_text("mine\n" * lines)
+    assert f"data/{name} is not a file of Muster's" in bare("serve data", code=6).err
+    assert (list(file.parent.iterdir()), file.read_text()) == ([file], "mine\n" * lines)
+    file.write_bytes(bytes(512 * (lines - 1)))  # as a crash in a first start may leave it
+    bare.serve("data")
+
+
 def test_connections_past_the_limit_are_refused(bare):
     bare.serve("--memory --max-connections 2")
     watchers = [bare.start("watch a").says("watching") for _ in range(2)]
