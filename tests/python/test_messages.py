@@ -85,6 +85,8 @@ def test_bad_input_is_named(space):
         "control": lambda: space.send("a\tb"),
         "headers": lambda: space.send("q", JMSType="a"),
         "properties={'where'": lambda: space.send("q", where=1),
+        "not a str": lambda: space.send_many("q", "tea"),
+        "not a dict": lambda: space.send_many("q", {"qty": 2}),
         "wildcard": lambda: space.publish("a.*"),
         "empty part": lambda: space.publish("a..b"),
         "255 bytes": lambda: space.publish("a" * 256),

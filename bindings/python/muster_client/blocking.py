@@ -16,7 +16,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 from . import aio
 from .aio import handle, handover, writer
 from .errors import Closed
-from .messages import Message, Queue, Topic
+from .messages import Message, Queue, Topic, several
 from .portal import Portal
 from .tuples import Event, Tuple
 
@@ -107,7 +107,7 @@ class _Writer(_Face[Inner]):
 
     def send_many(self, to: str | Queue | Topic, messages: Iterable[Any]) -> list[str]:
         """Sends all or none, and returns their ids. Each is a `Message`, or only a body."""
-        return self._send_many(to, list(messages))
+        return self._send_many(to, several(messages))
 
 
 class Job(_Writer[aio.Job]):

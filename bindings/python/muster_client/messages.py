@@ -4,6 +4,7 @@ import itertools
 import re
 import secrets
 import time
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -115,6 +116,13 @@ class Message:
             "JMSTextual": True if self.textual else None,
         }
         return {header: value for header, value in headers.items() if value is not None}
+
+
+def several(messages: Iterable[Any]) -> list[Any]:
+    """A single body may be iterable too, and would be sent a letter or a key at a time."""
+    if isinstance(messages, str | bytes | bytearray | Mapping | Message):
+        raise Invalid(f"send_many takes a list of messages, not a {type(messages).__name__}")
+    return list(messages)
 
 
 def check_name(name: str, what: str) -> str:

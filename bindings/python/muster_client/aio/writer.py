@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from ..errors import Invalid
-from ..messages import Message, Queue, Topic, stamp, topic_name
+from ..messages import Message, Queue, Topic, several, stamp, topic_name
 from ..session import MAX_STEP_BYTES
 from ..tuples import DEFAULT_PRIORITY, Named, Tuple, Write, gather
 from ..values import Duration
@@ -106,7 +106,7 @@ class Writer:
     async def send_many(self, to: str | Queue | Topic, messages: Iterable[Any]) -> list[str]:
         """Sends all or none, and returns their ids. Each is a `Message`, or only a body."""
         destination, ids, writes = as_destination(to), [], []
-        for each in messages:
+        for each in several(messages):
             ids.append(self._link.names.message_id())
             message = each if isinstance(each, Message) else Message(each)
             writes.append(stamp(message, ids[-1], destination, self._name))
