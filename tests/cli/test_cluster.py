@@ -241,6 +241,7 @@ def test_names_may_come_late_and_lead_elsewhere(bare, cluster):
     ("words", "code", "cause"),
     [
         ("data --bind {0} --roster {0},{1}", 2, "3 or 5 nodes, and the roster has 2"),
+        ("data --bind {0} --roster {0},{1},{2},127.0.0.1:1", 2, "the roster has 4"),
         ("data --bind {0} --roster {0},{1},{1}", 2, "twice"),
         ("data --bind {0} --roster {0},{1},nonsense", 2, "HOST:PORT"),
         ("data --bind 127.0.0.1:1 --roster {0},{1},{2}", 2, "does not have this member's address"),

@@ -7,9 +7,9 @@ from contextlib import ExitStack, closing
 import native
 import pytest
 import web
-from harness import MIB, SANITIZED, cap, until
+from harness import MIB, SANITIZED, cap, script, until
 from sockets import ANSWER, GREETING, connect, hear, hello
-from stomp_client import Client, address_of, frame
+from stomp_client import Client, address_of, frame, prefetch
 
 
 @pytest.fixture
@@ -55,6 +55,7 @@ def test_names_numbers_and_durations(muster):
         ("pub {}", letters, 255, "255 bytes"),
         ("pub {}", parts, 32, "32 parts"),
         ("sub t --timeout 0 --durable {}", letters, 255, "255 bytes"),
+        ("join {} --count 1", letters, 255, "255 bytes"),
         ("join g --count 1 --name {}", letters, 64, "64 bytes"),
     ]:
         muster(command.format(spell(most)), input="hello\n")
@@ -112,6 +113,27 @@ def test_an_argument_takes_what_linux_allows(muster):
     muster("work job _ --drain --tries 1 -- true {2}")
     (dead,) = muster("dead job _").lines
     assert len(dead["tuple"][1]) == 128 * 1024 and "128 KiB" in dead["reason"]
+
+
+def test_variables_stop_at_1_mib(muster):
+    muster("write job --stdin", input=json.dumps(["x" * (MIB // 10 - 1024)] * 10 + ["x" * 10240]))
+    sizes = muster("work job ... --drain", script('echo "${#TUPLE_11} ${#TUPLE_12}"')).out
+    assert sizes == f"{MIB // 10 - 1024} 0\n"
+
+
+def test_a_reason_keeps_the_last_2_kib_of_standard_error(muster):
+    muster("write job --lines", input="a" + "x" * 2047 + "\n" + "a" + "x" * 2048)
+    muster("work job _ --drain --tries 1", script('printf %s "$TUPLE_2" >&2; exit 1'))
+    tails = [dead["reason"].removeprefix("exit status 1: ") for dead in muster("dead job _").lines]
+    assert tails == ["a" + "x" * 2047, "x" * 2048]
+
+
+def test_a_stomp_subscriber_fetches_up_to_65535_ahead(muster, stomp):
+    muster("send q --lines --transient", input="x\n" * 65536)
+    stomp.subscribe("/queue/q", ack="client", **prefetch(65536))
+    for _ in range(65535):
+        stomp.next()
+    muster.until_listed("q", held=65535, ready=1)
 
 
 def test_the_headers_of_a_stomp_frame(muster, stomp):
