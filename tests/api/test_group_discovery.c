@@ -281,6 +281,7 @@ TEST(unsafe_and_useless_addresses_are_refused)
         {{.bind = "[::1]:7400", .multicast = all}, MUSTER_EINVAL, "one is IPv4"},
         {{.multicast = all, .ttl = 256}, MUSTER_EINVAL, "1 to 255"},
         {{.multicast = all, .interface = "no such"}, MUSTER_EINVAL, "no interface"},
+        {{.multicast = all, .interface = "lo", .ttl = 255}, MUSTER_OK, ""},
         {{.multicast = all, .interface = "lo"}, MUSTER_OK, ""},
         {{.bind = far, .create = true, .key_file = "key"}, MUSTER_OK, ""},
     };

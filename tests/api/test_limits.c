@@ -1,5 +1,6 @@
 /* Each stated limit, from both sides. */
 #include "tests/api/fixture.h"
+#include "tests/support/cap.h"
 
 static char filler[MUSTER_MAX_TUPLE_BYTES + 1];
 
@@ -108,6 +109,70 @@ TEST(names_keys_and_reasons_have_their_lengths)
     muster_close(named);
 }
 
+TEST(client_ids_and_advertisements_have_their_lengths)
+{
+    muster_options options = {.client_id = text_of(MUSTER_MAX_NAME_BYTES + 1)};
+    muster_advertisement *advertisement;
+    muster_space *named;
+
+    FAILS(muster_open(&named, site.url, &options), MUSTER_EINVAL, "255 bytes");
+    options.client_id++;
+    OK(muster_open(&named, site.url, &options));
+    OK(muster_sendf(named, "q", "tea"));
+    FAILS(muster_advertise(named, "t", NULL, text_of(4097), &advertisement), MUSTER_EINVAL, "4096");
+    OK(muster_advertise(named, "t", NULL, text_of(4096), &advertisement));
+    muster_unadvertise(advertisement);
+    muster_close(named);
+}
+
+/* The condition n = 1, inside so many parentheses. */
+static const char *nested(int depth)
+{
+    memset(filler, '(', depth);
+    char *end = stpcpy(filler + depth, "n = 1");
+    memset(end, ')', depth);
+    end[depth] = '\0';
+    return filler;
+}
+
+TEST(a_type_takes_one_level_of_a_consumers_selector)
+{
+    const muster_destination places[] = {muster_queue("q"), muster_topic("t")};
+
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        muster_consumer_options options = {.type = "quote"};
+        muster_consumer *consumer;
+
+        options.selector = nested(MUSTER_MAX_SELECTOR_DEPTH);
+        FAILS(muster_consume(space, places[i], &options, &consumer), MUSTER_EINVAL, "deep");
+        options.selector = nested(MUSTER_MAX_SELECTOR_DEPTH - 1);
+        OK(muster_consume(space, places[i], &options, &consumer));
+        muster_consumer_close(consumer);
+    }
+}
+
+static int count_batch(muster_space *context, muster_message *const *messages, size_t count,
+                       void *total)
+{
+    (void)context, (void)messages;
+    *(atomic_size_t *)total += count;
+    return MUSTER_OK;
+}
+
+TEST(a_listener_may_ask_for_batches_of_2_to_the_20th)
+{
+    muster_consumer *consumer;
+    atomic_size_t total = 0;
+
+    OK(muster_sendf(space, "q", "tea"));
+    OK(muster_consume(space, muster_queue("q"), NULL, &consumer));
+    FAILS(muster_listen_batch(consumer, MUSTER_MAX_BATCH + 1, 0, count_batch, &total),
+          MUSTER_EINVAL, "1048576");
+    OK(muster_listen_batch(consumer, MUSTER_MAX_BATCH, 0, count_batch, &total));
+    EVENTUALLY(atomic_load(&total) == 1);
+    muster_consumer_close(consumer);
+}
+
 TEST(an_answer_stops_at_4096_tuples_or_past_1_mib)
 {
     muster_fetch how = {.limit = SIZE_MAX};
@@ -178,10 +243,15 @@ int main(void)
         EVERYWHERE(a_template_has_up_to_255_fields),
         EVERYWHERE(a_selector_takes_up_to_1_mib),
         EVERYWHERE(names_keys_and_reasons_have_their_lengths),
+        AT(client_ids_and_advertisements_have_their_lengths, "unix:"),
+        AT(a_type_takes_one_level_of_a_consumers_selector, "unix:"),
+        AT(a_listener_may_ask_for_batches_of_2_to_the_20th, "unix:"),
         EVERYWHERE(an_answer_stops_at_4096_tuples_or_past_1_mib),
         NOWHERE(a_node_refuses_writes_past_its_memory_until_tuples_are_taken),
         NOWHERE(a_node_refuses_connections_past_its_limit),
         EVERYWHERE(durations_run_to_100_years),
     };
+
+    cap_memory(1024);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,6 +4,7 @@
 #include "base/pack.h"
 #include "runtime/node/step.h"
 #include "tests/node/talk.h"
+#include "tests/support/cap.h"
 
 #define BLOB "'s',[[['blob'],0,0],{}]"
 #define MIB ((size_t)1 << 20)
@@ -488,5 +489,7 @@ int main(void)
         IN_MEMORY(in_a_cluster_a_step_may_have_a_million_tuples),
         IN_MEMORY(selectors_that_were_used_once_do_not_fill_a_small_node),
     };
+
+    cap_memory(1024);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

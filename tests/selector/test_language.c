@@ -173,6 +173,16 @@ TEST(only_plain_decimals_are_read_as_numbers)
     unknown("k");
 }
 
+TEST(text_of_up_to_64_bytes_is_read_as_a_number)
+{
+    static char text[200];
+
+    snprintf(text, sizeof text, "[{'a': '%064d', 'b': '%065d', 'JMSTextual': true}]", 7, 7);
+    subject = text;
+    yes("a = 7");
+    unknown("b + 0 = 7");
+}
+
 TEST(a_test_on_the_wrong_type_is_unknown)
 {
     subject = "[{'s': '2', 'n': 2}]";
@@ -345,6 +355,7 @@ int main(void)
         cmocka_unit_test(nothing_is_converted),
         cmocka_unit_test(text_in_a_textual_tuple_is_what_its_place_needs),
         cmocka_unit_test(only_plain_decimals_are_read_as_numbers),
+        cmocka_unit_test(text_of_up_to_64_bytes_is_read_as_a_number),
         cmocka_unit_test(a_test_on_the_wrong_type_is_unknown),
         cmocka_unit_test(in_takes_numbers),
         cmocka_unit_test(like_counts_code_points_and_crosses_lines),

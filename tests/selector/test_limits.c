@@ -7,6 +7,7 @@
 #include "base/pack.h"
 #include "space/sieve.h"
 #include "tests/selector/fixture.h"
+#include "tests/support/cap.h"
 
 static struct buffer text, storage;
 
@@ -255,5 +256,7 @@ int main(void)
         cmocka_unit_test(like_never_backtracks),
         cmocka_unit_test(compiling_survives_every_failed_allocation),
     };
+
+    cap_memory(256);
     return cmocka_run_group_tests(tests, NULL, clear);
 }
