@@ -113,13 +113,16 @@ static void give_up_trying(struct link *link)
     const struct rota_entry *entry = rota_most_telling(link->rota);
     const struct error *why = entry->outcome ? &entry->cause : &silent;
     const char *name = entry->outcome ? entry->name : link->transport->name;
+    bool unstarted =
+        link->transport->is_default && !link->client.id && entry->outcome == OUTCOME_ABSENT;
     struct error cause = *why;
 
     if (entry->outcome == OUTCOME_UNABLE)
         error_format(&cause, why->status, "the node at %s cannot serve (%s)", name, why->text);
     else if (why->status == MUSTER_EUNREACHABLE)
-        error_format(&cause, why->status, "%s %s (%s)",
-                     link->client.id ? "lost the node at" : "no node answers at", name, why->text);
+        error_format(&cause, why->status, "%s %s (%s)%s",
+                     link->client.id ? "lost the node at" : "no node answers at", name, why->text,
+                     unstarted ? "; start one with 'muster serve'" : "");
     else if (link->transport->kind != TRANSPORT_EMBEDDED)
         error_format(&cause, why->status, "%s: %s", name, why->text);
     give_up(link, &cause);

@@ -32,6 +32,7 @@ struct transport {
 
     size_t count;     /* of addresses */
     const char *name; /* of the one last dialled */
+    bool is_default;  /* that is this user's socket, since no address was given */
     enum {
         TRANSPORT_EMBEDDED, /* both sides are on one loop, so neither can fall silent */
         TRANSPORT_UNIX,     /* the kernel tells the node of a client's death */

@@ -145,6 +145,7 @@ static void dial(struct transport *transport, size_t index)
 
     sockets->target = &sockets->targets[index];
     transport->name = address->url;
+    transport->is_default = address->is_default;
     transport->kind = address->local.sun_family ? TRANSPORT_UNIX : TRANSPORT_TCP;
     if (address->is_default && address_check_default(address, false, &error))
         on_end(sockets, &error);

@@ -155,3 +155,9 @@ def test_a_failed_sync_is_never_acknowledged(bare):
     assert re.search("input/output error|i/o error", bare.node.ends(6).err, re.IGNORECASE)
     bare.serve("data")
     assert bare.count("before") == 1
+
+
+def test_serve_is_suggested_only_for_the_default_socket(bare):
+    by_default, named = bare.start("stats"), bare.start("stats --url unix:absent")
+    assert "start one with 'muster serve'" in by_default.ends(3).err
+    assert "muster serve" not in named.ends(3).says("no node answers").err
