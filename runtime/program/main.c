@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "runtime/program/commands.h"
@@ -102,6 +103,18 @@ static int run_in_session(const struct command *command, const struct arguments 
     return code;
 }
 
+/* Only a warning, since somebody may mean to type the lines. */
+static void report_unread_files(struct words words)
+{
+    struct stat found;
+
+    for (size_t i = 0; i < words.count; i++)
+        if (stat(words.items[i], &found) == 0 && !S_ISDIR(found.st_mode))
+            report("lines come from the terminal, not the file %s; to read that, put < before its "
+                   "name",
+                   words.items[i]);
+}
+
 static int run(const struct command *command, struct arguments arguments)
 {
     arguments.words.items++;
@@ -112,8 +125,12 @@ static int run(const struct command *command, struct arguments arguments)
         code = check_usage(command, &arguments);
     if (!code && !command->no_client && runs_command(command, &arguments))
         code = export_address(&arguments);
-    if (!code && command->takes_template)
+    if (!code && GIVEN_AMONG(&arguments, WITH(STDIN), WITH(LINES)) && isatty(STDIN_FILENO))
+        report_unread_files(arguments.words);
+    if (!code && command->takes_template) {
+        words_report_misspelt_blanks(arguments.words);
         code = words_to_template(arguments.words, arguments.where, &arguments.pattern);
+    }
     if (!code)
         code =
             command->blocks ? command->run(NULL, &arguments) : run_in_session(command, &arguments);

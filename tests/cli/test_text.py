@@ -167,3 +167,24 @@ def test_templates_match_by_value_type_length_and_name(muster):
 def test_a_selector_nests_100_deep(muster):
     muster("count a --where", ["(" * 99 + "n = 1" + ")" * 99])
     assert "100" in muster("count a --where", ["(" * 101 + "n = 1" + ")" * 101], code=2).err
+
+
+def test_a_misspelt_blank_is_a_string_with_a_warning(muster):
+    blanks = {
+        ":integer": ":int",
+        ":String": ":str",
+        ":number": ":int or :float",
+        ":any": "_",
+        ":itn": "_, :int, :float, :str, :bool, :bytes, :array or :map",
+        ":dict": ":map",
+    }
+    *fields, named = blanks
+    assert muster("write", fields, f"k={named}").err == ""
+    reader = muster("read --timeout 0", fields, f"k={named}")
+    assert reader.lines == [[*fields, {"k": named}]]
+    assert reader.err.splitlines() == [
+        f"muster: {word} is taken as a string; write {blank} for a blank, or str:{word} for the "
+        "string"
+        for word, blank in blanks.items()
+    ]
+    assert muster("count str::integer k=str::dict :int j=:map : :80 ::1 :smile: a:b").err == ""

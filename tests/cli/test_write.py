@@ -1,6 +1,7 @@
 """muster write, and its input."""
 
 import json
+import pty
 import re
 import signal
 from subprocess import PIPE
@@ -185,3 +186,16 @@ def test_a_lifetime_ends(muster):
     muster("write long --ttl 7d")
     muster("write short --ttl 50ms")
     until(lambda: muster.all() == [["long"]])
+
+
+@pytest.mark.parametrize("words", ["write c --stdin", "write c --lines", "send c --stdin"])
+def test_a_file_that_is_named_is_not_awaited_from_the_terminal_in_silence(muster, words):
+    muster.touch("jobs.json")
+    (muster.home / "c").mkdir()
+    ours, theirs = pty.openpty()
+    with open(ours, "wb", buffering=0) as keyboard, open(theirs, "rb") as terminal:
+        writer = muster.start(words, "jobs.json", stdin=terminal)
+        writer.says("not the file jobs.json; to read that, put < before its name")
+        keyboard.write(b"\x04")
+        assert (writer.ends().out, writer.err.count("\n")) == ("", 1)
+    assert muster(words, "jobs.json", input="").err == ""

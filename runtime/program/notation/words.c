@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <wctype.h>
 
 #include "runtime/program/notation/json.h"
@@ -195,6 +196,36 @@ int words_to_template(struct words words, const char *selector, muster_template 
 {
     struct problem problem;
     return reported(read_template(words, selector, pattern, &problem), &problem);
+}
+
+/* The blank that a type's name in some other language stands for, going by how it begins. */
+static const char *likely_blank(const char *type)
+{
+    static const char *const guesses[][2] = {
+        {"any", "_"},      {"int", ":int"},   {"num", ":int or :float"}, {"flo", ":float"},
+        {"dou", ":float"}, {"str", ":str"},   {"tex", ":str"},           {"boo", ":bool"},
+        {"byt", ":bytes"}, {"arr", ":array"}, {"lis", ":array"},         {"map", ":map"},
+        {"dic", ":map"},   {"obj", ":map"},
+    };
+    for (size_t i = 0; i < COUNT_OF(guesses); i++)
+        if (strncasecmp(type, guesses[i][0], strlen(guesses[i][0])) == 0)
+            return guesses[i][1];
+    return "_, :int, :float, :str, :bool, :bytes, :array or :map";
+}
+
+void words_report_misspelt_blanks(struct words words)
+{
+    for (size_t i = 0; i < words.count; i++) {
+        size_t name = name_size(words.items[i]);
+        const char *word = words.items[i] + (name ? name + 1 : 0);
+        size_t type = word[0] == ':' ? identifier_size(slice_of(word + 1)) : 0;
+        muster_blank blank;
+
+        if (type > 0 && !word[1 + type] && !muster_blank_parse(word, 1 + type, &blank))
+            report(
+                "%.200s is taken as a string; write %s for a blank, or str:%.200s for the string",
+                word, likely_blank(word + 1), word);
+    }
 }
 
 /* Copies a word without its quoting, and returns what follows; or NULL if a quote is left open. */

@@ -21,6 +21,9 @@ int words_to_template(struct words words, const char *selector, muster_template 
 int line_to_template(const char *line, const char *selector, muster_template **pattern,
                      struct problem *problem);
 
+/* Warns of a template's words such as :integer, which are strings but look like blanks. */
+void words_report_misspelt_blanks(struct words words);
+
 /* How many fields a template's matches have, or SIZE_MAX if it ends with "...". */
 size_t words_arity(struct words words);
 
