@@ -31,6 +31,7 @@ struct peering {
     char told[NOTICE_BYTES], news[NOTICE_BYTES];
     int64_t tell_ms;
     uint64_t handovers; /* that have been told */
+    bool told_unlisted;
 };
 
 static void on_stir(struct member *member)
@@ -196,6 +197,20 @@ static void tell_handover(struct peering *peering, const struct replica_stats *s
         peering->on_notice(text, peering->arg);
 }
 
+/* Only a warning, since rosters differ while an address is being replaced. */
+static void tell_unlisted(struct peering *peering, const char *name)
+{
+    char text[NOTICE_BYTES];
+
+    peering->told_unlisted = true;
+    snprintf(text, sizeof text,
+             "the rosters differ: %s is in the cluster, but not on this node's roster; unless an "
+             "address is being replaced, correct that and restart this node",
+             name);
+    if (peering->on_notice)
+        peering->on_notice(text, peering->arg);
+}
+
 /* A role is told at once. A wait is told once it has lasted, as an election seldom does. */
 static void gather_news(struct peering *peering, const struct node *node)
 {
@@ -206,6 +221,8 @@ static void gather_news(struct peering *peering, const struct node *node)
 
     if (stats.handovers > peering->handovers)
         tell_handover(peering, &stats);
+    if (stats.unlisted && !peering->told_unlisted)
+        tell_unlisted(peering, stats.unlisted);
     peering->outline = (struct outline){stats.role, stats.epoch, stats.count};
     peering->member.lacks_members = stats.count < peering_count_nodes(peering);
     if (waits) {

@@ -137,6 +137,9 @@ static void add_member(struct replica_stats *stats, const struct replica *replic
         role = peer->feed.told_seat ? role : "waiting";
         lag = (int64_t)(committed - MIN(peer->feed.durable, committed));
     }
+    if (peer != replica->peers && peer->heard &&
+        !replica_is_on_roster(replica, &peer->report.place))
+        stats->unlisted = peer->name;
     stats->members[stats->count] = peer->name;
     stats->roles[stats->count] = role;
     stats->lags[stats->count++] = lag;

@@ -141,21 +141,13 @@ uint64_t leader_seat_for(const struct replica *replica, const struct replica_pee
     return sure && seat >= 0 ? replica->ledger.charter.seats[seat].id : 0;
 }
 
-static bool is_on_roster(const struct replica *replica, const struct place *place)
-{
-    for (size_t i = 0; i < replica->options.nodes; i++)
-        if (place_equal(&replica->roster[i], place))
-            return true;
-    return false;
-}
-
 /* Whether the disk that was at this address cannot come back to it. */
 static bool is_abandoned(const struct replica *replica, const struct place *place)
 {
     EACH_PEER (peer, replica)
         if (place_equal(&peer->report.place, place))
             return claim_of(replica, peer) >= 0;
-    return !is_on_roster(replica, place);
+    return !replica_is_on_roster(replica, place);
 }
 
 /* The seat of a disk that was at the newcomer's address, or else at one that is abandoned. */

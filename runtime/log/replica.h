@@ -139,6 +139,7 @@ struct replica_stats {
     uint64_t handovers;   /* times that it has stopped leading for want of room */
     const char *shortage; /* what its log last lacked */
     const char *leader;   /* or NULL */
+    const char *unlisted; /* a member that is not on this node's roster, or NULL */
     size_t count;
     const char *members[REPLICA_MAX_NODES];
     const char *roles[REPLICA_MAX_NODES]; /* as the members report them */

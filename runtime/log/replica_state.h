@@ -186,6 +186,14 @@ static inline bool replica_is_majority(const struct replica *replica, size_t cou
     return 2 * count > replica->options.nodes;
 }
 
+static inline bool replica_is_on_roster(const struct replica *replica, const struct place *place)
+{
+    for (size_t i = 0; i < replica->options.nodes; i++)
+        if (place_equal(&replica->roster[i], place))
+            return true;
+    return false;
+}
+
 static inline bool replica_is_sworn(const struct replica *replica)
 {
     return log_durable(replica->log) >= replica->sworn_at;

@@ -255,6 +255,19 @@ def test_a_line_that_makes_no_cluster_is_refused(bare, cluster, words, code, cau
     assert not (bare.home / "data").exists()
 
 
+def test_a_node_with_a_mistyped_roster_says_so_once(cluster):
+    first, mistyped, careless = cluster
+    first.start()
+    mistyped.start().says("once all of its nodes are up")
+    address, mistyped.address = mistyped.address, f"{host_of_our_own(1)}:7400"
+    careless.start()
+    mistyped.address = address
+    cluster.settle()
+    careless("write n 1")
+    careless.process.says(f"{address} is in the cluster, but not on this node's roster")
+    assert [node.process.err.count("the rosters differ") for node in cluster] == [0, 0, 1]
+
+
 def test_nodes_on_one_machine_cannot_share_an_address(bare, cluster):
     roster = ["--roster", ",".join(node.address for node in cluster)]
     bare.serve("a --bind", [cluster[0].address], roster)
