@@ -1,6 +1,8 @@
 """A farm of workers runs from each package, and from a git URL."""
 
+import json
 import os
+import signal
 import sys
 import tempfile
 from contextlib import ExitStack
@@ -15,6 +17,24 @@ PARENT = """
 project('parent', 'c')
 needs = [dependency('muster'), dependency('threads')]
 executable('philosophers', 'philosophers.c', dependencies: needs)
+"""
+# Whichever worker first gets job 7 is killed, between writing its result and finishing the job.
+WORKER = """
+import os, signal, muster_client
+with muster_client.connect() as space, space.jobs("job", int, term=2) as jobs:
+    for job in jobs:
+        _, n = job.tuple
+        job.write("square", n, n * n, job.attempt)
+        if (n, job.attempt) == (7, 1):
+            os.kill(os.getpid(), signal.SIGKILL)
+"""
+MASTER = """
+import json, muster_client
+with muster_client.connect() as space:
+    for n in range(20):
+        space.write("job", n)
+    assert space.wait("job", int, timeout=60) == 0
+    print(json.dumps([list(result) for result in space.read_all(...)]))
 """
 
 needs_git = pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is no git checkout")
@@ -38,19 +58,46 @@ def test_the_debian_package(installed):
     farm(f"{installed}/usr/{EXAMPLES}/farm/farm.py")
 
 
-def test_the_wheel(package, installed, monkeypatch):
-    mandelbrot = installed / "usr" / EXAMPLES / "mandelbrot"
-    sh(f"{sys.executable} -m venv venv; venv/bin/pip install --quiet {package('.whl')}")
-    flags = f"$(pkg-config --define-variable=prefix={installed}/usr --cflags --libs muster)"
-    sh(f"cc {mandelbrot}/master.c -o master {flags}")
+@pytest.fixture(scope="module")
+def python(package, tmp_path_factory):
+    """One that has the wheel installed."""
+    venv = tmp_path_factory.mktemp("venv")
+    sh(f"{sys.executable} -m venv {venv}; {venv}/bin/pip install --quiet {package('.whl')}")
+    return venv / "bin/python"
+
+
+@pytest.fixture
+def start(installed, monkeypatch):
+    """Starts processes that reach a node of the test's own."""
     with tempfile.TemporaryDirectory() as home, ExitStack() as cleanup:
+
+        def start(*command):
+            process = cleanup.enter_context(Popen(command))
+            cleanup.callback(process.terminate)
+            return process
+
         monkeypatch.setenv("XDG_RUNTIME_DIR", home)
         monkeypatch.setenv("MUSTER_URL", f"unix:{home}/muster/socket")
-        worker = ["venv/bin/python", mandelbrot / "worker.py"]
-        for command in (["muster", "serve", "--memory"], worker, worker):
-            cleanup.callback(cleanup.enter_context(Popen(command)).terminate)
-            sh("muster stats")
-        picture = sh("timeout 60 ./master").splitlines()
+        start("muster", "serve", "--memory")
+        sh("muster stats")
+        yield start
+
+
+def test_the_wheel(python, start):
+    workers = [start(python, "-c", WORKER) for _ in range(3)]
+    results = sorted(json.loads(sh(f"{python} -c '{MASTER}'")))
+    assert [result[:3] for result in results] == [["square", n, n * n] for n in range(20)]
+    assert results[7][3] > 1, "the killed worker's result was recorded"
+    assert [worker.poll() for worker in workers if worker.poll() is not None] == [-signal.SIGKILL]
+
+
+def test_the_wheel_works_for_a_program_built_on_the_debian_package(python, start, installed):
+    mandelbrot = installed / "usr" / EXAMPLES / "mandelbrot"
+    flags = f"$(pkg-config --define-variable=prefix={installed}/usr --cflags --libs muster)"
+    sh(f"cc {mandelbrot}/master.c -o master {flags}")
+    for _ in range(2):
+        start(python, mandelbrot / "worker.py")
+    picture = sh("timeout 60 ./master").splitlines()
     assert len(picture) == 41
     assert "@" * 40 in picture[20]
 
