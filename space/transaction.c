@@ -112,6 +112,8 @@ int transaction_add(struct transaction *step, struct space *space, struct draft 
         step->skipped++;
         return MUSTER_OK;
     }
+    if (step->all->next_id > RANK_ID_MASK)
+        return error_set(error, MUSTER_ELIMIT, "the store has used up its tuples' ids");
     draft.id = step->all->next_id;
     return stage(step, space, &draft, error);
 }

@@ -265,7 +265,7 @@ static int replay_next_id(struct node *node, struct reader *effect, struct error
 {
     uint64_t id = read_uint(effect);
 
-    if (id > RANK_ID_MASK)
+    if (id > RANK_ID_MASK + 1)
         return malformed(error);
     node->spaces.next_id = MAX(node->spaces.next_id, id);
     return MUSTER_OK;

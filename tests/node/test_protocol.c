@@ -411,6 +411,7 @@ TEST(a_record_with_a_number_that_no_node_writes_is_refused)
         {"[[3,0]]", INT64_MAX},
         {"[[5,0]]", INT64_MAX},
         {"[[5,1,0]]", INT64_MAX},
+        {"[[7,0]]", RANK_ID_MASK + 1}, /* as saved once the last id is used */
         {"[[0,'s',1,[{}],4,0]]", INT64_MAX / 2},
         {"[[0,'s',1,[{}],4,0,'',[2,0,0]]]", INT64_MAX / 2},
         {"[[0,'s',1,[{}],4,0,'',[1,1,7,0]]]", MUSTER_MAX_DURATION_MS},
@@ -422,6 +423,19 @@ TEST(a_record_with_a_number_that_no_node_writes_is_refused)
         assert_int_equal(replay_with(cases[i].record, cases[i].most), MUSTER_OK);
         assert_int_equal(replay_with(cases[i].record, cases[i].most + 1), MUSTER_EDAMAGED);
     }
+}
+
+TEST(no_tuple_gets_an_id_that_recovery_would_refuse)
+{
+    struct caller *a = enter(0);
+
+    rig.node->spaces.next_id = RANK_ID_MASK;
+    say(a, WRITE(1, 1));
+    hear(a, "[1,1,1]");
+    say(a, WRITE(2, 2));
+    hear(a, "[2,2,*used up*");
+    restart();
+    assert_int_equal(spaces_population(&rig.node->spaces), 1);
 }
 
 TEST(a_store_with_a_definition_that_no_node_writes_is_refused)
@@ -487,6 +501,7 @@ int main(void)
         IN_MEMORY(a_client_that_breaks_the_protocol_is_told_why_and_dropped),
         ON_DISK(mutated_requests_are_answered_or_refused_and_the_store_still_opens),
         IN_MEMORY(a_record_with_a_number_that_no_node_writes_is_refused),
+        ON_DISK(no_tuple_gets_an_id_that_recovery_would_refuse),
         IN_MEMORY(a_store_with_a_definition_that_no_node_writes_is_refused),
         ON_DISK(a_snapshot_that_begins_after_the_log_ends_is_refused),
     };
