@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "tests/api/party.h"
+#include "tests/support/cap.h"
 
 struct pair {
     muster_group *a, *b;
@@ -542,5 +543,7 @@ int main(void)
         NOWHERE(a_callback_cannot_shout),
         NOWHERE(threads_start_and_stop_the_shared_runner_at_once),
     };
+
+    cap_memory(1024);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

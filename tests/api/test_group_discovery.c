@@ -7,6 +7,7 @@
 
 #include "runtime/io/plan.h"
 #include "tests/api/party.h"
+#include "tests/support/cap.h"
 
 static _Atomic(const char *) answer; /* the one host that every name has, or NULL for none */
 static atomic_int lookups;
@@ -315,5 +316,7 @@ int main(void)
         NOWHERE(bad_options_are_refused_at_once),
         NOWHERE(unsafe_and_useless_addresses_are_refused),
     };
+
+    cap_memory(1024);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -187,6 +187,26 @@ TEST(an_answer_stops_at_4096_tuples_or_past_1_mib)
     assert_int_equal(count, 2);
 }
 
+TEST(a_watcher_queues_up_to_32_mib)
+{
+    muster_tuple *large = tuple_of((1 << 20) - 1024);
+    muster_watcher *watcher;
+    muster_event event;
+
+    OK(muster_watch(space, TEMPLATE(":bytes"), &watcher));
+    for (int i = 0; i < 35; i++)
+        OK(muster_write(space, large));
+    settle(space);
+    for (int i = 0; i < 33; i++) { /* 32 leave a little room, which admits a whole one */
+        OK(muster_watcher_next(watcher, &event, PATIENCE_MS));
+        assert_int_equal(event.kind, MUSTER_EVENT_WRITE);
+        muster_tuple_free(event.tuple);
+    }
+    OK(muster_watcher_next(watcher, &event, PATIENCE_MS));
+    assert_true(event.kind == MUSTER_EVENT_GAP && event.missed == 2);
+    muster_watcher_close(watcher);
+}
+
 TEST(a_node_refuses_writes_past_its_memory_until_tuples_are_taken)
 {
     muster_tuple *large = tuple_of(100000);
@@ -247,6 +267,7 @@ int main(void)
         AT(a_type_takes_one_level_of_a_consumers_selector, "unix:"),
         AT(a_listener_may_ask_for_batches_of_2_to_the_20th, "unix:"),
         EVERYWHERE(an_answer_stops_at_4096_tuples_or_past_1_mib),
+        AT(a_watcher_queues_up_to_32_mib, "tcp:"),
         NOWHERE(a_node_refuses_writes_past_its_memory_until_tuples_are_taken),
         NOWHERE(a_node_refuses_connections_past_its_limit),
         EVERYWHERE(durations_run_to_100_years),

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "tests/api/post.h"
+#include "tests/support/cap.h"
 
 static pthread_barrier_t meeting;
 static atomic_int handled;
@@ -58,15 +59,21 @@ static rlim_t mapped_bytes(void)
     return strtoul(pages, NULL, 10) * (rlim_t)sysconf(_SC_PAGESIZE);
 }
 
+static void set_stack_bytes(size_t bytes)
+{
+    pthread_attr_t sized;
+
+    CHECK(!pthread_attr_init(&sized) && !pthread_attr_setstacksize(&sized, bytes));
+    CHECK(!pthread_setattr_default_np(&sized) && !pthread_attr_destroy(&sized));
+}
+
 /* The stacks are so large that only they can be refused, and not what a sanitizer needs. */
 static void leave_room_for_threads(size_t count)
 {
     const size_t stack_bytes = (size_t)1 << 30;
     struct rlimit limit;
-    pthread_attr_t large;
 
-    CHECK(!pthread_attr_init(&large) && !pthread_attr_setstacksize(&large, stack_bytes));
-    CHECK(!pthread_setattr_default_np(&large) && !pthread_attr_destroy(&large));
+    set_stack_bytes(stack_bytes);
     CHECK(getrlimit(RLIMIT_AS, &limit) == 0);
     limit.rlim_cur = mapped_bytes() + count * stack_bytes + stack_bytes / 4 * 3;
     CHECK(setrlimit(RLIMIT_AS, &limit) == 0);
@@ -100,5 +107,8 @@ int main(void)
         /* The last, since its limit stays. */
         AT(a_pool_whose_threads_cannot_all_start_handles_nothing_and_leaves_nothing, "memory:"),
     };
+
+    set_stack_bytes(2 << 20); /* the cap counts each stack whole, though little of it is used */
+    cap_memory(2 * MUSTER_MAX_POOL + 512);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -41,7 +41,7 @@ cli_names += ['join', 'membership', 'lead']
 cli_names += ['cluster', 'cluster_folders', 'backup']
 cli_names += ['stores', 'bad_days']
 cli_names += ['bench']
-cli_names += ['files', 'limits']
+cli_names += ['files', 'limits', 'flow']
 cli_names += ['readiness']
 
 foreach name : cli_names

@@ -48,8 +48,8 @@ class Console:
 
 
 @pytest.fixture
-def console(bare):
-    return Console(bare.serve("data --listen default", LISTEN))
+def console(capped):
+    return Console(capped.serve("data --listen default", LISTEN))
 
 
 def events(stream):

@@ -58,6 +58,7 @@ def test_every_answer_forbids_framing_sniffing_and_foreign_content(bare):
         assert got.headers["X-Frame-Options"] == "DENY"
 
 
+@pytest.mark.usefixtures("capped")
 def test_bad_requests_are_refused_by_name_and_end_their_connections(bare):
     web, _ = serve(bare)
     chunked = web.head("/x", {"Transfer-Encoding": "chunked"}, "POST")

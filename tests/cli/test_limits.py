@@ -13,11 +13,9 @@ from stomp_client import Client, address_of, frame, prefetch
 
 
 @pytest.fixture
-def muster(bare, monkeypatch):
-    start = bare.start
-    monkeypatch.setattr(bare, "start", lambda *words, **how: start(*words, preexec_fn=cap, **how))
-    bare.serve("data", web.LISTEN)
-    return bare
+def muster(capped):
+    capped.serve("data", web.LISTEN)
+    return capped
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from harness import preload, until
 from web import LISTEN, Door, door_of, hello, serve, until_nul
 
@@ -41,6 +42,7 @@ def test_figures_follow_what_happens(bare):
     )
 
 
+@pytest.mark.usefixtures("capped")
 def test_depths_are_listed_across_pages_up_to_a_limit(bare):
     web, stomp = serve(bare)
     with stomp.connect() as end:

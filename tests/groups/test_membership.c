@@ -1,5 +1,6 @@
 /* Who is in the view, and how soon. Times are the simulator's, so they are exact. */
 #include "tests/groups/stage.h"
+#include "tests/support/cap.h"
 
 #define SEEDS 20
 
@@ -380,5 +381,7 @@ int main(void)
         CASE(a_leaver_that_nobody_hears_goes_anyway),
         CASE(a_full_group_admits_nobody_until_there_is_room),
     };
+
+    cap_memory(1024);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,6 @@
 /* Large messages and states, flow control, direct messages and outsiders. */
 #include "tests/groups/stage.h"
+#include "tests/support/cap.h"
 
 TEST(every_size_around_a_datagram_arrives)
 {
@@ -187,6 +188,38 @@ TEST(a_slow_member_slows_the_sender_and_gets_everything)
     sim_await(at(C)->messages == COUNT, 30000);
     for (int host = A; host <= C; host++)
         assert_in_range(sim.hosts[host].peak_bytes, 0, 12 << 20);
+    stage_expect_calm();
+    stage_close();
+}
+
+TEST(a_whole_message_is_accepted_until_256_kib_are_queued)
+{
+    stage_open(1, 2, (struct setup){0});
+    assert_true(sim_send(A, MUSTER_FIFO, 256 << 10));
+    assert_false(sim_send(A, MUSTER_FIFO, 100));
+    sim_await(at(B)->messages == 1, 1000);
+    assert_true(sim_send(A, MUSTER_FIFO, (256 << 10) - 100));
+    assert_true(sim_send(A, MUSTER_FIFO, 1 << 20));
+    assert_false(sim_send(A, MUSTER_FIFO, 100));
+    sim_await(at(B)->messages == 3, 1000);
+    stage_close();
+}
+
+TEST(senders_wait_once_a_member_has_4_mib_unread)
+{
+    const size_t size = 16 << 10;
+    size_t sent = 0;
+
+    stage_open(1, 3, (struct setup){0});
+    sim_stall(C, 20000);
+    for (; sent < 1000 && at(B)->messages == sent; sent++, sim_run(20))
+        assert_true(sim_send(A, MUSTER_FIFO, size));
+    assert_in_range(at(B)->messages * size, (4 << 20) - 4 * size, 4 << 20); /* headers count */
+
+    sent += stage_fill(A, MUSTER_FIFO, size);
+    sim_run(1000);
+    assert_false(sim_send(A, MUSTER_FIFO, 100));
+    sim_await(at(C)->messages == sent, 30000);
     stage_expect_calm();
     stage_close();
 }
@@ -444,6 +477,8 @@ int main(void)
         CASE(joiners_never_go_on_without_the_state),
         CASE(joiners_cannot_evict_the_only_holder_of_the_state),
         CASE(a_slow_member_slows_the_sender_and_gets_everything),
+        CASE(a_whole_message_is_accepted_until_256_kib_are_queued),
+        CASE(senders_wait_once_a_member_has_4_mib_unread),
         CASE(a_slow_member_slows_direct_messages_too),
         CASE(view_changes_do_not_reopen_a_slow_members_window),
         CASE(full_windows_do_not_hold_up_a_view_change),
@@ -458,5 +493,7 @@ int main(void)
         CASE(a_closed_group_refuses_shouts_and_shows_its_view),
         CASE(an_idle_group_does_little),
     };
+
+    cap_memory(1024);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

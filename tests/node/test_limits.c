@@ -250,6 +250,7 @@ TEST(a_slow_watcher_is_told_how_many_events_it_missed)
     while (strncmp(frame = listen_to(watcher), "[3,1,0,", 7) == 0)
         heard++;
     check_frame(frame, "[3,1,3,*]", __LINE__);
+    assert_int_equal(heard, 32);
     assert_int_equal(heard + strtol(frame + 7, NULL, 10), written);
     say_blob(writer, 101, 101, 1);
     hear(watcher, "[3,1,0,[['blob',101,*");
@@ -388,6 +389,33 @@ TEST(a_large_step_is_not_prepared_again_while_it_waits_for_disk_space)
     hear(a, "[1,1,1]");
 }
 
+/* As rig_settle, on a disk that makes room but commits nothing. */
+static void settle_without_commits(void)
+{
+    for (bool busy = true; busy;) {
+        node_turn(rig.node);
+        busy = node_idle_ms(rig.node) == 0;
+        for (enum log_lane lane = 0; lane < LOG_LANES; lane++)
+            busy |= lane != LOG_LANE_COMMIT && rig_step(&rig, lane);
+    }
+}
+
+TEST(changes_wait_once_16_mib_are_on_their_way_to_the_disk)
+{
+    const size_t sizes[] = {8 * MIB, 8 * MIB - 1024, 1024, 1};
+    struct caller *a = enter(0);
+
+    for (int n = 1; n <= 4; n++) {
+        say_blob(a, n, n, sizes[n - 1]);
+        settle_without_commits();
+        assert_int_equal(spaces_population(&rig.node->spaces), MIN(n, 3));
+    }
+    for (int n = 1; n <= 4; n++)
+        hear(a, "[1,*,1]");
+    restart();
+    assert_int_equal(spaces_population(&rig.node->spaces), 4);
+}
+
 TEST(a_step_that_could_outgrow_a_record_of_the_log_is_refused)
 {
     struct caller *a = enter(0);
@@ -485,6 +513,7 @@ int main(void)
         IN_MEMORY(a_client_whose_waits_overflow_its_output_is_dropped_alone),
         IN_MEMORY(frames_that_are_never_finished_cannot_take_all_memory),
         IN_MEMORY(idle_clients_do_not_keep_the_buffers_that_they_once_needed),
+        ON_DISK(changes_wait_once_16_mib_are_on_their_way_to_the_disk),
         ON_DISK(a_step_that_could_outgrow_a_record_of_the_log_is_refused),
         IN_MEMORY(in_a_cluster_a_step_may_have_a_million_tuples),
         IN_MEMORY(selectors_that_were_used_once_do_not_fill_a_small_node),
