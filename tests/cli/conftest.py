@@ -5,7 +5,7 @@ import pytest
 pytest.register_assert_rewrite("harness", "members", "cluster", "stomp_client")
 
 from cluster import Cluster  # noqa: E402
-from fixtures import durable, keyed, muster, world  # noqa: E402, F401
+from fixtures import durable, keyed, localhost, muster, world  # noqa: E402, F401
 from harness import cap  # noqa: E402
 
 # Under nohup, children would inherit SIG_IGN. They inherit no handler.

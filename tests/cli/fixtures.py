@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+import socket
 
 import pytest
 from harness import LOOPBACK, PATIENCE_S, Muster
@@ -39,3 +40,13 @@ def keyed(bare):
     bare.serve("--memory --key-file key --listen default", LOOPBACK)
     bare.url = bare.urls[1]
     return bare
+
+
+@pytest.fixture
+def localhost():
+    """A name for loopback. A root that is fresh from debootstrap has no /etc/hosts, and so none."""
+    try:
+        socket.getaddrinfo("localhost", None)
+    except socket.gaierror:
+        pytest.skip("this machine does not know the name localhost")
+    return "localhost"

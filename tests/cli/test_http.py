@@ -179,8 +179,8 @@ def test_a_node_stops_cleanly_whatever_its_clients_are_at(bare):
         assert is_closed(half) and read(upgraded, MIB).endswith(b"\x88\x02\x03\xe8")
 
 
-def test_a_name_is_listened_on_and_a_port_in_use_is_named(bare):
-    bare.serve("--memory --listen http://localhost:0")
+def test_a_name_is_listened_on_and_a_port_in_use_is_named(bare, localhost):
+    bare.serve(f"--memory --listen http://{localhost}:0")
     assert Door(bare.urls[0]).get("/health").status == 200
     assert "already in use" in bare("serve --memory --listen", bare.urls, code=6).err
 

@@ -12,7 +12,7 @@ pytest.register_assert_rewrite("harness", "cluster")
 
 import muster_client  # noqa: E402
 from cluster import Cluster  # noqa: E402
-from fixtures import durable, keyed, muster, world  # noqa: E402, F401
+from fixtures import durable, keyed, localhost, muster, world  # noqa: E402, F401
 from harness import Process  # noqa: E402
 from tap import Tap  # noqa: E402
 

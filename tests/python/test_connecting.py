@@ -47,7 +47,12 @@ def test_each_mistake_with_a_key_is_named(keyed, connect):
 def test_a_key_that_has_passed_through_an_editor_works(keyed, connect):
     key = keyed.home / "key"
     key.write_bytes(b"\xef\xbb\xbf" + key.read_bytes().replace(b"\n", b"\r\n"))
-    assert connect(keyed.urls[1].replace("127.0.0.1", "localhost"), key_file=key).count() == 0
+    assert connect(keyed.url, key_file=key).count() == 0
+
+
+def test_a_host_may_be_named(keyed, connect, localhost):
+    url = keyed.url.replace("127.0.0.1", localhost)
+    assert connect(url, key_file=keyed.home / "key").count() == 0
 
 
 def test_plain_text_stays_on_loopback():
